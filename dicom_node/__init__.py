@@ -1,0 +1,1 @@
+"""The application: receive, spool, analyse, write, deliver, expire."""

@@ -1,0 +1,1 @@
+"""A source header and an Analysis in, DICOM objects out."""

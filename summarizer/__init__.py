@@ -1,0 +1,1 @@
+"""Frames in, an Analysis out. Knows no DICOM."""
