@@ -1,0 +1,125 @@
+"""Finds the ultrasound image on a scanner's screen, and cuts it out for the networks."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from summarizer.loop import Box, Loop, Mask, Pixels
+
+SIDE = 128  # of the square that the networks see
+SAMPLED_FRAMES = 12
+_SEARCH_SIDE = 320
+_ABOVE_BACKGROUND = 5  # grey levels; compression noise stays below this
+_DOPPLER_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class ScanArea:
+    box: Box
+    mask: Mask  # (box.height, box.width)
+    background: int  # the grey level that stands for no echo
+    colour_share: float  # of the area, painted in colours that are not a tint of its grey
+
+    @property
+    def shows_doppler(self) -> bool:
+        return self.colour_share > _DOPPLER_SHARE
+
+    def cut(self, frame: Pixels) -> Pixels:
+        """The area alone, squeezed to (SIDE, SIDE)."""
+        square = shrink(frame[self.box.slices], (SIDE, SIDE))
+        return np.asarray(cv2.subtract(square, self._floor), np.uint8)
+
+    @cached_property
+    def _floor(self) -> Pixels:
+        inside = shrink(self.mask * np.uint8(255), (SIDE, SIDE)) > 127
+        return np.where(inside, self.background, 255).astype(np.uint8)
+
+
+def shrink(image: Pixels, size: tuple[int, int]) -> Pixels:
+    """Resizes to (width, height) without aliasing. Halving is OpenCV's fast case, by far."""
+    halvings = max(0, int(np.ceil(np.log2(max(np.divide(image.shape[1::-1], size))) - 0.6)))
+    scaled = cv2.resize(image, (size[0] << halvings, size[1] << halvings))
+    for _ in range(halvings):
+        scaled = cv2.resize(scaled, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return np.asarray(scaled, np.uint8)
+
+
+def spread(frame_count: int, wanted: int) -> list[int]:
+    """At most `wanted` indices, evenly spread from the first frame to the last."""
+    return sorted({round(index) for index in np.linspace(0, frame_count - 1, wanted)})
+
+
+def find_scan_area(loop: Loop) -> ScanArea | None:
+    """The convex hull of the live echoes, or None where the screen shows none."""
+    samples, within = _thumbnails(loop.rgb(spread(loop.frame_count, SAMPLED_FRAMES)), loop.region)
+    grey = np.stack([cv2.cvtColor(sample, cv2.COLOR_RGB2GRAY) for sample in samples])
+    brightest = grey.max(axis=0)
+    background = int(np.percentile(brightest, 2))
+    echoes = _echoes(brightest > background + _ABOVE_BACKGROUND, brightest - grey.min(axis=0))
+    if echoes is None:
+        return None
+
+    hull = cv2.convexHull(cv2.findNonZero(echoes.astype(np.uint8)))
+    inside = cv2.fillConvexPoly(np.zeros(echoes.shape, np.uint8), hull, (255,))
+    left, top, width, height = cv2.boundingRect(hull)
+    x_scale, y_scale = within.width / echoes.shape[1], within.height / echoes.shape[0]
+    box = Box(
+        within.left + int(left * x_scale),
+        within.top + int(top * y_scale),
+        within.left + int((left + width) * x_scale),
+        within.top + int((top + height) * y_scale),
+    )
+    mask = cv2.resize(inside[top : top + height, left : left + width], (box.width, box.height))
+    colour = np.percentile([_colour_share(sample, inside > 0) for sample in samples], 75)
+    return ScanArea(box, mask > 127, background, float(colour))
+
+
+def _thumbnails(frames: Iterable[Pixels], region: Box | None) -> tuple[list[Pixels], Box]:
+    thumbnails = []
+    for frame in frames:
+        within = region or Box(0, 0, frame.shape[1], frame.shape[0])
+        scale = min(1, _SEARCH_SIDE / max(within.width, within.height))
+        size = max(1, round(within.width * scale)), max(1, round(within.height * scale))
+        thumbnails.append(shrink(frame[within.slices], size))
+    return thumbnails, within
+
+
+def _echoes(lit: Mask, change: Pixels) -> Mask | None:
+    """The lit pixels that belong to the scan: text and traces are thin, and banners stand still."""
+    moving = _without_thin_parts(lit & (cv2.blur(change, (3, 3)) >= 2))
+    lit = _without_thin_parts(lit)
+    is_live = moving.sum() > 0.1 * lit.sum()
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(
+        (moving if is_live else lit).astype(np.uint8)
+    )
+    if count == 1:
+        return None
+    left, _, width, height, area = stats[1:].T
+    main = np.argmax(area * np.minimum(width, height))
+    # Fluid and rib shadows cut a scan into pieces, which lie below or close beside each other.
+    gap = np.maximum(left - (left + width)[main], left[main] - (left + width))
+    is_piece = (area > 0.04 * area[main]) & (gap < 0.25 * width[main]) & is_live
+    is_piece &= np.minimum(width, height) > 0.12 * min(width[main], height[main])
+    is_piece[main] = True
+    return np.isin(labels, 1 + np.flatnonzero(is_piece))
+
+
+def _without_thin_parts(mask: Mask) -> Mask:
+    square = np.ones((7, 7), np.uint8)
+    return np.asarray(cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, square) > 0)
+
+
+def _colour_share(sample: Pixels, inside: Mask) -> float:
+    luma, *chroma = cv2.split(cv2.cvtColor(sample, cv2.COLOR_RGB2YCrCb).astype(np.float32))
+    off_tint = np.zeros(luma.shape, bool)
+    lit = inside & (luma >= np.median(luma[inside]))
+    for plane in chroma:
+        tint = np.median((plane[lit] - 128) / (luma[lit] + 1))
+        # Tinted maps fade to white at the top, so anything from grey to the full tint passes.
+        low, high = np.minimum(tint * luma, 0), np.maximum(tint * luma, 0)
+        off_tint |= (plane - 128 < low - 24) | (plane - 128 > high + 24)
+    patches = cv2.erode((off_tint & inside).astype(np.uint8), np.ones((2, 2), np.uint8))
+    return float(patches.sum() / inside.sum())
