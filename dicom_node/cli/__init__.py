@@ -1,0 +1,27 @@
+"""The `lusnode` command. Each subcommand imports what is slow only once it runs."""
+
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"lusnode {version('lusnode')}")
+        raise typer.Exit
+
+
+@app.callback()
+def lusnode(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """A DICOM node that summarizes and scores lung ultrasound loops.
+
+    Research software, not a medical device.
+    """
