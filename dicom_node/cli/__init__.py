@@ -4,7 +4,10 @@ from typing import Annotated
 
 import typer
 
+from dicom_node.cli.init import init
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(init)
 
 
 def _show_version(wanted: bool) -> None:
