@@ -1,0 +1,1 @@
+"""The admin's view of a node: web pages, health and metrics."""
