@@ -1,0 +1,174 @@
+"""The frames of a video stream, in a file of its own or inside a DICOM object.
+
+The stream is decoded once when it is opened, since nothing else gives its true frame count or
+shows damage. Frames that fit in the cache are never decoded again.
+"""
+
+import io
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any, cast
+
+import av
+import cv2
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import ColorRange, Colorspace
+from pydicom.uid import JPEGBaseline8Bit
+
+from dicom_node.reading.attributes import ASSUMED_FRAME_RATE, steady_times
+from dicom_node.reading.cine import describe_jpeg, encode_jpeg
+from dicom_node.reading.display import YCbCr, to_grey
+from dicom_node.reading.errors import MAX_SIDE, UnreadableError, check_limits, reading
+from dicom_node.reading.pipeline import THREADS, FrameCache, ahead
+from sr_writer.source import StoredFrames
+from summarizer.loop import Pixels
+
+# Containers that hold their own frames: a playlist would have FFmpeg open other files or URLs.
+FORMATS = (
+    "mov,avi,gif,mpeg,mpegts,mpegvideo,m4v,h264,hevc,matroska,asf,flv,ogg,apng,"
+    "jpeg_pipe,png_pipe,bmp_pipe"
+)
+PLANAR_YCBCR = {f"yuv{j}{chroma}p" for j in ("", "j") for chroma in (420, 422, 444)}
+DECODER_OPTIONS = {"max_pixels": str((MAX_SIDE + 64) ** 2), "err_detect": "explode"}
+SUMMARY_QUALITY = 95
+
+Planes = Callable[[int], Pixels]  # of one frame, by number: Y, Cb and Cr, or just RGB
+
+
+class VideoFrames:
+    def __init__(self, open_stream: Callable[[], io.RawIOBase], cache: FrameCache) -> None:
+        self._open_stream = open_stream
+        self._cache = cache
+        with self._open() as container:
+            video = container.streams.video[0]
+            self._frame_rate = float(video.guessed_rate or ASSUMED_FRAME_RATE)
+            self.pixel_width = float(video.sample_aspect_ratio or 1)  # as a share of its height
+            _check_packets(container)
+        self.frame_times = self._decode_once()
+
+    @contextmanager
+    def _open(self) -> Iterator[InputContainer]:
+        options = {"format_whitelist": FORMATS, "protocol_whitelist": "none"}
+        try:
+            container = av.open(self._open_stream(), "r", container_options=options, options=DECODER_OPTIONS, metadata_errors="ignore")
+        except av.FFmpegError as error:
+            raise NotVideoError("the video is truncated, damaged or of an unknown kind") from error
+        with container, reading("the video"):
+            if not container.streams.video:
+                raise UnreadableError("the file holds no video")
+            yield container
+
+    def _decoded(self) -> Iterator[av.VideoFrame]:
+        with self._open() as container:
+            video = container.streams.video[0]
+            video.codec_context.options = dict(DECODER_OPTIONS)
+            video.codec_context.thread_type = "AUTO"
+            video.codec_context.thread_count = THREADS
+            yield from container.decode(video)
+
+    def _decode_once(self) -> list[float]:
+        seconds: list[float | None] = []
+        for index, frame in enumerate(self._decoded()):
+            check_limits(frames=index + 1, rows=frame.height, columns=frame.width)
+            if index == 0:
+                self._coding = _coding(frame)
+                self._turns = round(frame.rotation / 90)
+            planes = self._planes(frame)
+            if index == 0:
+                self.rows, self.columns = planes[0].shape[:2]
+            if frame.is_corrupt:
+                raise UnreadableError(f"frame {index + 1} of the video is damaged or truncated")
+            if planes[0].shape[:2] != (self.rows, self.columns):
+                raise UnreadableError(f"the video changes size at frame {index + 1}")
+            for number, plane in enumerate(planes):
+                self._cache.offer((index, number), plane)
+            seconds.append(frame.time)
+        if not seconds:
+            raise UnreadableError("the video holds no frames")
+        if self._turns % 2:
+            self.pixel_width = 1 / self.pixel_width
+        stated = [time for time in seconds if time is not None]
+        if len(stated) < len(seconds) or any(a >= b for a, b in pairwise(stated)):
+            return steady_times(len(seconds), self._frame_rate)
+        return [(time - stated[0]) * 1000 for time in stated]
+
+    def _planes(self, frame: av.VideoFrame) -> list[Pixels]:
+        if self._coding is None:
+            planes = [cast(Pixels, frame.to_ndarray(format="rgb24"))]
+        else:
+            if frame.format.name not in PLANAR_YCBCR:
+                raise UnreadableError("the video changes its pixel format")
+            planes = [
+                np.frombuffer(cast(Any, plane), np.uint8).reshape(-1, plane.line_size)[
+                    : plane.height, : plane.width
+                ]
+                for plane in frame.planes
+            ]
+        return [np.rot90(plane, self._turns) for plane in planes]
+
+    def _frames(self, indices: Sequence[int]) -> Iterator[Planes]:
+        count = 3 if self._coding else 1
+        stream = enumerate(self._decoded())  # lazy: opened only for frames that the cache lacks
+        for index in indices:
+            if all((index, number) in self._cache for number in range(count)):
+                yield lambda number, index=index: self._cache[index, number]  # type: ignore[misc]
+            else:
+                frame = next(frame for position, frame in stream if position == index)
+                yield self._planes(frame).__getitem__
+
+    def _grey(self, planes: Planes) -> Pixels:
+        first = np.ascontiguousarray(planes(0))
+        return self._coding.grey(first) if self._coding else to_grey(first)
+
+    def _rgb(self, planes: Planes) -> Pixels:
+        if self._coding is None:
+            return np.ascontiguousarray(planes(0))
+        chroma = (cv2.resize(planes(number), (self.columns, self.rows)) for number in (1, 2))
+        return self._coding.rgb(cast(Pixels, cv2.merge([planes(0), *chroma])))
+
+    def grey(self, indices: Sequence[int]) -> Iterator[Pixels]:
+        return map(self._grey, self._frames(indices))
+
+    def rgb(self, indices: Sequence[int]) -> Iterator[Pixels]:
+        return ahead(self._rgb, self._frames(indices), self.rows * self.columns * 3)
+
+    def stored(self, indices: Sequence[int]) -> StoredFrames:
+        """Frames of a video depend on each other and cannot be copied, so they become JPEG."""
+        frames = ahead(
+            lambda planes: encode_jpeg(self._rgb(planes), SUMMARY_QUALITY),
+            self._frames(indices),
+            self.rows * self.columns * 3,
+        )
+        return StoredFrames(JPEGBaseline8Bit, describe_jpeg(self.rows, self.columns), frames)
+
+
+class NotVideoError(UnreadableError):
+    """FFmpeg made nothing of the stream's start."""
+
+
+def _coding(frame: av.VideoFrame) -> YCbCr | None:
+    """How 8-bit planar YCbCr is coded. FFmpeg converts the rarer formats to RGB."""
+    if frame.format.name not in PLANAR_YCBCR:
+        return None
+    limited = frame.color_range != ColorRange.JPEG and "j" not in frame.format.name
+    if frame.colorspace == Colorspace.ITU709:
+        return YCbCr(limited, red=0.2126, blue=0.0722)
+    return YCbCr(limited)
+
+
+def _check_packets(container: InputContainer) -> None:
+    """Hold the stream to the limits, and to its own index, before any of it is decoded."""
+    video = container.streams.video[0]
+    if video.codec_context is None:
+        raise UnreadableError("the video's codec is unknown")
+    check_limits(rows=video.codec_context.height, columns=video.codec_context.width)
+    truncated = any(entry.pos + entry.size > container.size for entry in video.index_entries)
+    count = 0
+    for packet in container.demux(video):
+        count += packet.size > 0 and not packet.is_discard
+        truncated |= packet.is_corrupt
+    check_limits(frames=count)
+    if truncated:
+        raise UnreadableError("the video is truncated or damaged")
