@@ -4,6 +4,7 @@ YAML would guess types, and make the AE titles 0123, NO and 1e3 into 83, False a
 every value stays as it was typed, and the setting that it belongs to decides what it means.
 """
 
+import re
 from dataclasses import dataclass
 from itertools import count
 
@@ -12,6 +13,7 @@ import yaml
 Keys = tuple[str | int, ...]
 
 _MAX_VALUES = 100_000  # aliases can make a small file expand without end
+_CURLY_QUOTES = tuple("\u2018\u201c\u201e")
 
 
 @dataclass(frozen=True)
@@ -45,15 +47,27 @@ def parse(content: bytes) -> Document:
                 convert(item, (*keys, index), item.start_mark.line)
                 for index, item in enumerate(node.value)
             ]
-        if node.tag.startswith("!"):
-            raise _mistake(node, "YAML drops text that starts with !", "put the value in quotes")
-        return node.value
+        return _text(node)
 
-    root = yaml.compose(content, yaml.SafeLoader)
+    # Text pasted from a web page has no-break spaces, which YAML does not count as spaces.
+    root = yaml.compose(content.replace("\N{NO-BREAK SPACE}".encode(), b" "), yaml.SafeLoader)
     if root is None or root.value == "":
         # Also what a watcher sees while an editor is saving: it must not mean "no destinations".
         raise yaml.MarkedYAMLError(problem="no settings here", note="`lusnode init` writes some")
     return Document(convert(root, (), root.start_mark.line), lines)
+
+
+def _text(scalar: yaml.Node) -> str:
+    """A value, unless taking it literally would surely not be what was meant."""
+    text: str = scalar.value
+    if scalar.tag.startswith("!"):
+        raise _mistake(scalar, "YAML drops text that starts with !", "put the value in quotes")
+    if text.startswith(_CURLY_QUOTES):
+        raise _mistake(scalar, "these are a word processor's quotes", "type straight ones")
+    if re.match(r"\$(\{|[A-Z_]+(/|$))", text):
+        fix = "write the value itself or, for a secret, {env: VARIABLE}"
+        raise _mistake(scalar, "variables are not expanded", fix)
+    return text
 
 
 def _entries(mapping: yaml.MappingNode) -> dict[str, tuple[yaml.Node, yaml.Node]]:

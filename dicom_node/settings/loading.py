@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails
 
 from dicom_node.settings.document import Document, Keys, parse
 from dicom_node.settings.node import Settings
+from dicom_node.settings.peers import DicomDestination
 from dicom_node.settings.values import MistakeAt
 
 _MAX_BYTES = 1_000_000
@@ -70,6 +71,10 @@ def _explain_syntax(error: yaml.MarkedYAMLError) -> str:
         fix = error.note
     elif "'\\t'" in problem:
         fix = "use spaces, not tabs"
+    elif "alias" in problem:
+        problem, fix = "undefined alias", "put a value that starts with * in quotes"
+    elif "`" in problem:
+        fix = "remove the ``` lines that came with the pasted text"
     elif "escape" in problem:
         fix = "put text with backslashes in 'single quotes'"
     elif "flow" in context or "quoted" in context:
@@ -126,6 +131,8 @@ def _suggest(location: Keys) -> str:
             within = sections.get(key) or section.model_fields[key].annotation
             section = next(iter(_sections(within).values()))
     known = list(section.model_fields)
+    if section is DicomDestination:  # what a destination is taken for without one of these
+        known += ["folder", "url"]
     if close := get_close_matches(str(unknown).lower(), known, n=1, cutoff=0.7):
         return f"did you mean `{close[0]}`?"
     if any(unknown in other.model_fields for other in sections.values()):

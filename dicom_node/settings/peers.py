@@ -58,7 +58,7 @@ def _switch(tls: object) -> object:
 
 
 def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
+    return [each.strip() for each in value.split(",")] if isinstance(value, str) else value
 
 
 OptionalTls = Annotated[ClientTls | None, BeforeValidator(_switch)]
