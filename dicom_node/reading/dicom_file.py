@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -22,8 +23,9 @@ from pydicom.uid import (
     ImplicitVRLittleEndian,
 )
 
-from dicom_node.reading.errors import UnreadableError, check_limits, reading
+from dicom_node.reading.errors import DEFAULT_LIMITS, UnreadableError, check_limits, reading
 from dicom_node.reading.streams import Inflated, Span, size_of
+from dicom_node.settings import Limits
 
 # Scanners break the value rules all the time, and pydicom's warnings quote the patient's values.
 config.settings.reading_validation_mode = config.IGNORE
@@ -52,30 +54,37 @@ class DicomFile:
 
 def is_dicom(path: Path) -> bool:
     """It has the DICM prefix, or starts with group 2 or 8 as a bare data set does."""
-    with path.open("rb") as file:
-        start = file.read(132)
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise UnreadableError("it is not a regular file")
+        with path.open("rb") as file:
+            start = file.read(132)
+    except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
+        raise UnreadableError(f"the file cannot be opened: {error.strerror}") from error
     return start[128:] == b"DICM" or (start[:2] in (b"\2\0", b"\10\0") and start[3:4] == b"\0")
 
 
 def content_digest(path: Path) -> str:
-    """SHA-256 of a video, or of a data set: its file meta differs from one transfer to the next."""
+    """SHA-256 of a video, or of a transfer syntax and data set.
+
+    The rest of the file meta is left out, since it differs from one transfer to the next.
+    """
     with path.open("rb") as file:
-        if is_dicom(path):
-            _read_file_meta(file)
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        syntax = _read_file_meta(file).get("TransferSyntaxUID", "") if is_dicom(path) else ""
+        return hashlib.file_digest(file, lambda: hashlib.sha256(str(syntax).encode())).hexdigest()
 
 
 @contextmanager
-def open_dicom(path: Path) -> Iterator[DicomFile]:
+def open_dicom(path: Path, limits: Limits = DEFAULT_LIMITS) -> Iterator[DicomFile]:
     with ExitStack() as stack:
         stream: BinaryIO = stack.enter_context(path.open("rb"))
         file: IO[bytes] = stream
-        check_limits(size=size_of(file))
+        check_limits(limits, size=size_of(file))
         meta = _read_file_meta(stream)
         syntax = UID(str(meta.get("TransferSyntaxUID") or ""))
         if syntax == DeflatedExplicitVRLittleEndian:
             file = stack.enter_context(TemporaryFile())
-            stream = io.BufferedReader(Inflated(stream, file))
+            stream = io.BufferedReader(Inflated(stream, file, limits))
         big_endian = syntax == ExplicitVRBigEndian
         with reading("the DICOM header"):
             header, pixel_data, vr = _read_header(stream, syntax, big_endian)
@@ -85,6 +94,14 @@ def open_dicom(path: Path) -> Iterator[DicomFile]:
             meta.add_new("TransferSyntaxUID", "UI", syntax)
         header.file_meta = meta
         yield DicomFile(header, syntax, pixel_data, big_endian and vr == "OW", stream, file)
+
+
+def read_header(path: Path, limits: Limits = DEFAULT_LIMITS) -> Dataset:
+    """A DICOM file's attributes up to its pixel data, which is neither read nor inflated."""
+    if not is_dicom(path):
+        raise UnreadableError("not a DICOM file")
+    with open_dicom(path, limits) as dicom:
+        return dicom.header
 
 
 def _read_file_meta(file: BinaryIO) -> FileMetaDataset:

@@ -70,7 +70,7 @@ def display_for(layout: Layout, header: Dataset, examples: Callable[[], list[Sam
 
     if layout.samples == 1:
         return Display(level, lambda frame: to_rgb(level(frame)))
-    if layout.photometric in ("RGB", "YBR_ICT", "YBR_RCT"):  # JPEG 2000 undoes the last two
+    if layout.photometric == "RGB":
         return Display(lambda frame: to_grey(level(frame)), level)
     coding = YCbCr(limited="PARTIAL" in layout.photometric)
     return Display(

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-MAX_FRAMES = 20_000
-MAX_SIDE = 4096
-MAX_BYTES = 4 * 2**30
+from dicom_node.settings import Limits
+
+DEFAULT_LIMITS = Limits()
 
 
 class UnreadableError(Exception):
@@ -28,15 +28,16 @@ def reading(what: str) -> Iterator[None]:
         raise UnreadableError(f"{what} is damaged ({type(error).__name__})") from error
 
 
-def check_limits(*, frames: int = 1, rows: int = 1, columns: int = 1, size: int = 0) -> None:
-    if frames > MAX_FRAMES:
-        raise UnreadableError(f"{frames} frames are over the limit of {MAX_FRAMES} frames")
-    if max(rows, columns) > MAX_SIDE:
-        raise UnreadableError(
-            f"frames of {columns}×{rows} pixels are over the limit of {MAX_SIDE}×{MAX_SIDE}"
-        )
-    if size > MAX_BYTES:
-        raise UnreadableError(f"{size} bytes are over the limit of {MAX_BYTES >> 30} GiB")
+def check_limits(limits: Limits, *, frames: int = 0, pixels: int = 0, size: int = 0) -> None:
+    for amount, unit, setting, limit in (
+        (frames, "frames", "max_frames", limits.max_frames),
+        (pixels, "pixels a frame", "max_frame_pixels", limits.max_frame_pixels),
+        (size, "bytes", "max_object_size", int(limits.max_object_size)),
+    ):
+        if amount > limit:
+            raise UnreadableError(
+                f"too large: {amount} {unit}, and the limit is {limit} (limits.{setting})"
+            )
 
 
 def check_frame_count(stated: int, found: int) -> None:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from pydicom import Dataset
+from pydicom.uid import ExplicitVRLittleEndian
 
 from dicom_node.reading.codecs import LOSSY_JPEG, decode_lossy_jpeg
 from dicom_node.reading.display import Samples, display_for
 from dicom_node.reading.errors import reading
-from dicom_node.reading.layout import describe
+from dicom_node.reading.layout import Layout, describe
 from dicom_node.reading.pipeline import FrameCache, ahead
 from dicom_node.reading.pixel_data import Compressed, Uncompressed
 from sr_writer.source import StoredFrames
@@ -23,10 +24,13 @@ class ImageFrames:
         self._pixels = pixels
         self._cache = cache
         self._codec = pixels.codec if isinstance(pixels, Compressed) else None
-        layout = pixels.layout
+        layout = replace(pixels.layout, planar=False)
         self._colour_jpeg = self._codec is LOSSY_JPEG and layout.samples == 3
-        if self._colour_jpeg:
+        if self._colour_jpeg or layout.photometric in ("YBR_ICT", "YBR_RCT"):
             layout = replace(layout, photometric="RGB")  # the decoder has converted it already
+        elif layout.photometric == "YBR_FULL_422":
+            layout = replace(layout, photometric="YBR_FULL")
+        self._decoded_layout = layout
         examples = sorted({0, layout.frames // 2, layout.frames - 1})
         self._display = display_for(
             layout, header, lambda: list(self._each(self._samples, examples))
@@ -41,10 +45,18 @@ class ImageFrames:
         return self._each(lambda index: self._display.rgb(self._samples(index)), indices)
 
     def stored(self, indices: Sequence[int]) -> StoredFrames:
-        description = describe(self._pixels.layout, self._header)
+        description = self._describe(self._pixels.layout)
+        return StoredFrames(self._pixels.syntax, description, map(self._pixels.stored, indices))
+
+    def uncompressed(self, indices: Sequence[int]) -> StoredFrames:
+        frames = (frame.tobytes() for frame in self._each(self._pixels.samples, indices))
+        return StoredFrames(ExplicitVRLittleEndian, self._describe(self._decoded_layout), frames)
+
+    def _describe(self, layout: Layout) -> Dataset:
+        description = describe(layout, self._header)
         if self._codec is LOSSY_JPEG:
             description.LossyImageCompression = "01"
-        return StoredFrames(self._pixels.syntax, description, map(self._pixels.stored, indices))
+        return description
 
     def _each(self, decode: Callable[[int], Samples], indices: Sequence[int]) -> Iterator[Samples]:
         def work(index: int) -> Samples:

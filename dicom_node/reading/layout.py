@@ -6,7 +6,7 @@ import numpy as np
 from pydicom import DataElement, Dataset
 
 from dicom_node.reading.attributes import integer, stated_frame_count
-from dicom_node.reading.errors import UnreadableError, check_limits
+from dicom_node.reading.errors import UnreadableError
 
 SAMPLES_PER_PIXEL = {
     **dict.fromkeys(["MONOCHROME1", "MONOCHROME2", "PALETTE COLOR"], 1),
@@ -57,7 +57,6 @@ class Layout:
         for keyword, size in sizes.items():
             if size < 1:
                 raise UnreadableError(f"{keyword} is missing or not a positive number")
-        check_limits(frames=self.frames, rows=self.rows, columns=self.columns)
         if SAMPLES_PER_PIXEL.get(self.photometric) != samples:
             raise UnreadableError(
                 f"PhotometricInterpretation {self.photometric[:16]!r} "

@@ -19,7 +19,12 @@ from dicom_node.reading.dicom_file import (
     is_dicom,
     open_dicom,
 )
-from dicom_node.reading.errors import UnreadableError, check_frame_count, check_limits
+from dicom_node.reading.errors import (
+    DEFAULT_LIMITS,
+    UnreadableError,
+    check_frame_count,
+    check_limits,
+)
 from dicom_node.reading.fragments import find_fragments
 from dicom_node.reading.images import ImageFrames
 from dicom_node.reading.layout import Layout
@@ -27,6 +32,7 @@ from dicom_node.reading.pipeline import FrameCache
 from dicom_node.reading.pixel_data import Compressed, Uncompressed
 from dicom_node.reading.streams import Joined, Span, size_of
 from dicom_node.reading.video import NotVideoError, VideoFrames
+from dicom_node.settings import Limits
 from sr_writer.source import Source, StoredFrames
 from summarizer.loop import Box, Pixels
 
@@ -35,7 +41,7 @@ from summarizer.loop import Box, Pixels
 class FileSource:
     header: Dataset
     frame_times: Sequence[float]
-    _frames: ImageFrames | VideoFrames
+    frames: ImageFrames | VideoFrames
 
     @property
     def frame_count(self) -> int:
@@ -50,32 +56,39 @@ class FileSource:
         return attributes.tissue_region(self.header)
 
     def grey(self, indices: Sequence[int]) -> Iterator[Pixels]:
-        return self._frames.grey(indices)
+        return self.frames.grey(indices)
 
     def rgb(self, indices: Sequence[int]) -> Iterator[Pixels]:
-        return self._frames.rgb(indices)
+        return self.frames.rgb(indices)
 
     def stored(self, indices: Sequence[int]) -> StoredFrames:
-        return self._frames.stored(indices)
+        return self.frames.stored(indices)
 
 
 @contextmanager
-def open_source(path: Path) -> Iterator[Source]:
+def open_source(path: Path, limits: Limits = DEFAULT_LIMITS) -> Iterator[Source]:
     """A DICOM or video file as a loop; a still is a loop of one frame.
 
     Raises `UnreadableError` here if the file's structure is damaged, and while frames are being
     read if one of them is.
     """
     if is_dicom(path):
-        with open_dicom(path) as dicom, dicom_source(dicom) as source:
+        with open_dicom(path, limits) as dicom, dicom_source(dicom, limits) as source:
             yield source
     else:
-        with _video_source(path) as source:
+        with _video_source(path, limits) as source:
             yield source
 
 
 @contextmanager
-def dicom_source(dicom: DicomFile) -> Iterator[Source]:
+def open_uncompressed(path: Path, limits: Limits = DEFAULT_LIMITS) -> Iterator[StoredFrames]:
+    """Every frame of a DICOM image as plain samples, for a peer that takes no compression."""
+    with open_dicom(path, limits) as dicom, dicom_source(dicom, limits) as source:
+        yield source.frames.uncompressed(range(source.frame_count))
+
+
+@contextmanager
+def dicom_source(dicom: DicomFile, limits: Limits) -> Iterator[FileSource]:
     header, syntax, data = dicom.header, dicom.syntax, dicom.pixel_data
     compressed = syntax in CODECS or syntax in MPEGTransferSyntaxes
     if not compressed and syntax not in UncompressedTransferSyntaxes:
@@ -85,11 +98,12 @@ def dicom_source(dicom: DicomFile) -> Iterator[Source]:
     if compressed != (data.length == UNDEFINED_LENGTH):
         raise UnreadableError(f"the pixel data is not encoded as its syntax, {syntax.name}, says")
     count = attributes.stated_frame_count(header)
-    check_limits(frames=count)
+    rows, columns = (attributes.integer(header, size) for size in ("Rows", "Columns"))
+    check_limits(limits, frames=count, pixels=rows * columns)
     with closing(FrameCache()) as cache:
         frames: ImageFrames | VideoFrames
         if syntax in MPEGTransferSyntaxes:
-            frames = _embedded_video(dicom, data, cache)
+            frames = _embedded_video(dicom, data, cache, limits)
             times = frames.frame_times
         else:
             frames = ImageFrames(header, _find_pixels(dicom, data), cache)
@@ -104,10 +118,10 @@ def _find_pixels(dicom: DicomFile, data: Span) -> Compressed | Uncompressed:
     return Uncompressed.find(layout, dicom.pixel_file(), data, dicom.swap_words)
 
 
-def _embedded_video(dicom: DicomFile, data: Span, cache: FrameCache) -> VideoFrames:
+def _embedded_video(dicom: DicomFile, data: Span, cache: FrameCache, limits: Limits) -> VideoFrames:
     file = dicom.pixel_file()
     fragments = find_fragments(file, data.offset)
-    video = VideoFrames(lambda: Joined(file, fragments), cache)
+    video = VideoFrames(lambda: Joined(file, fragments), cache, limits)
     check_frame_count(attributes.stated_frame_count(dicom.header), len(video.frame_times))
     rows, columns = (attributes.integer(dicom.header, size) for size in ("Rows", "Columns"))
     if (rows, columns) != (video.rows, video.columns):
@@ -118,14 +132,14 @@ def _embedded_video(dicom: DicomFile, data: Span, cache: FrameCache) -> VideoFra
 
 
 @contextmanager
-def _video_source(path: Path) -> Iterator[Source]:
+def _video_source(path: Path, limits: Limits) -> Iterator[Source]:
     with path.open("rb") as file, closing(FrameCache()) as cache:
         size = size_of(file)
-        check_limits(size=size)
+        check_limits(limits, size=size)
         if size == 0:
             raise UnreadableError("the file is empty")
         try:
-            video = VideoFrames(lambda: Joined(file, [Span(0, size)]), cache)
+            video = VideoFrames(lambda: Joined(file, [Span(0, size)]), cache, limits)
         except NotVideoError as error:
             raise UnreadableError(
                 "not a DICOM file, and not a video unless a truncated or damaged one"

@@ -9,6 +9,7 @@ from itertools import accumulate
 from typing import IO, TYPE_CHECKING, NamedTuple
 
 from dicom_node.reading.errors import UnreadableError, check_limits
+from dicom_node.settings import Limits
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -85,7 +86,8 @@ class Inflated(_View):
     So a header can be held to the limits before any pixels are inflated.
     """
 
-    def __init__(self, deflated: IO[bytes], scratch: IO[bytes]) -> None:
+    def __init__(self, deflated: IO[bytes], scratch: IO[bytes], limits: Limits) -> None:
+        self._limits = limits
         self._deflated = deflated
         self._scratch = scratch
         self._inflater = zlib.decompressobj(-zlib.MAX_WBITS)
@@ -97,7 +99,7 @@ class Inflated(_View):
             raise UnreadableError("the deflated data set is truncated")
         self._scratch.write(chunk)
         self._scratch.flush()
-        check_limits(size=self._scratch.tell())
+        check_limits(self._limits, size=self._scratch.tell())
 
     def _size(self) -> int:
         while not self._inflater.eof:

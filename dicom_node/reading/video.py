@@ -15,13 +15,15 @@ import cv2
 import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import ColorRange, Colorspace
-from pydicom.uid import JPEGBaseline8Bit
+from pydicom.uid import ExplicitVRLittleEndian, JPEGBaseline8Bit
 
 from dicom_node.reading.attributes import ASSUMED_FRAME_RATE, steady_times
 from dicom_node.reading.cine import describe_jpeg, encode_jpeg
 from dicom_node.reading.display import YCbCr, to_grey
-from dicom_node.reading.errors import MAX_SIDE, UnreadableError, check_limits, reading
+from dicom_node.reading.errors import UnreadableError, check_limits, reading
+from dicom_node.reading.layout import Layout
 from dicom_node.reading.pipeline import THREADS, FrameCache, ahead
+from dicom_node.settings import Limits
 from sr_writer.source import StoredFrames
 from summarizer.loop import Pixels
 
@@ -31,28 +33,41 @@ FORMATS = (
     "jpeg_pipe,png_pipe,bmp_pipe"
 )
 PLANAR_YCBCR = {f"yuv{j}{chroma}p" for j in ("", "j") for chroma in (420, 422, 444)}
-DECODER_OPTIONS = {"max_pixels": str((MAX_SIDE + 64) ** 2), "err_detect": "explode"}
 SUMMARY_QUALITY = 95
 
 Planes = Callable[[int], Pixels]  # of one frame, by number: Y, Cb and Cr, or just RGB
 
 
 class VideoFrames:
-    def __init__(self, open_stream: Callable[[], io.RawIOBase], cache: FrameCache) -> None:
+    def __init__(
+        self, open_stream: Callable[[], io.RawIOBase], cache: FrameCache, limits: Limits
+    ) -> None:
+        self._limits = limits
+        # Twice the limit: decoders pad their frames, and our own check gives the better message.
+        self._options = {
+            "max_pixels": str(min(2 * limits.max_frame_pixels, 2**31 - 1)),
+            "err_detect": "explode",
+        }
         self._open_stream = open_stream
         self._cache = cache
         with self._open() as container:
             video = container.streams.video[0]
             self._frame_rate = float(video.guessed_rate or ASSUMED_FRAME_RATE)
             self.pixel_width = float(video.sample_aspect_ratio or 1)  # as a share of its height
-            _check_packets(container)
+            _check_packets(container, limits)
         self.frame_times = self._decode_once()
 
     @contextmanager
     def _open(self) -> Iterator[InputContainer]:
         options = {"format_whitelist": FORMATS, "protocol_whitelist": "none"}
         try:
-            container = av.open(self._open_stream(), "r", container_options=options, options=DECODER_OPTIONS, metadata_errors="ignore")
+            container = av.open(
+                self._open_stream(),
+                "r",
+                container_options=options,
+                options=self._options,
+                metadata_errors="ignore",
+            )
         except av.FFmpegError as error:
             raise NotVideoError("the video is truncated, damaged or of an unknown kind") from error
         with container, reading("the video"):
@@ -63,7 +78,7 @@ class VideoFrames:
     def _decoded(self) -> Iterator[av.VideoFrame]:
         with self._open() as container:
             video = container.streams.video[0]
-            video.codec_context.options = dict(DECODER_OPTIONS)
+            video.codec_context.options = dict(self._options)
             video.codec_context.thread_type = "AUTO"
             video.codec_context.thread_count = THREADS
             yield from container.decode(video)
@@ -71,7 +86,7 @@ class VideoFrames:
     def _decode_once(self) -> list[float]:
         seconds: list[float | None] = []
         for index, frame in enumerate(self._decoded()):
-            check_limits(frames=index + 1, rows=frame.height, columns=frame.width)
+            check_limits(self._limits, frames=index + 1, pixels=frame.height * frame.width)
             if index == 0:
                 self._coding = _coding(frame)
                 self._turns = round(frame.rotation / 90)
@@ -143,6 +158,12 @@ class VideoFrames:
         )
         return StoredFrames(JPEGBaseline8Bit, describe_jpeg(self.rows, self.columns), frames)
 
+    def uncompressed(self, indices: Sequence[int]) -> StoredFrames:
+        description = Layout(1, self.rows, self.columns, "RGB").description()
+        description.LossyImageCompression = "01"
+        frames = (frame.tobytes() for frame in self.rgb(indices))
+        return StoredFrames(ExplicitVRLittleEndian, description, frames)
+
 
 class NotVideoError(UnreadableError):
     """FFmpeg made nothing of the stream's start."""
@@ -158,17 +179,17 @@ def _coding(frame: av.VideoFrame) -> YCbCr | None:
     return YCbCr(limited)
 
 
-def _check_packets(container: InputContainer) -> None:
+def _check_packets(container: InputContainer, limits: Limits) -> None:
     """Hold the stream to the limits, and to its own index, before any of it is decoded."""
     video = container.streams.video[0]
     if video.codec_context is None:
         raise UnreadableError("the video's codec is unknown")
-    check_limits(rows=video.codec_context.height, columns=video.codec_context.width)
+    check_limits(limits, pixels=video.codec_context.height * video.codec_context.width)
     truncated = any(entry.pos + entry.size > container.size for entry in video.index_entries)
     count = 0
     for packet in container.demux(video):
         count += packet.size > 0 and not packet.is_discard
         truncated |= packet.is_corrupt
-    check_limits(frames=count)
+    check_limits(limits, frames=count)
     if truncated:
         raise UnreadableError("the video is truncated or damaged")
