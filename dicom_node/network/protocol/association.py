@@ -1,0 +1,175 @@
+"""An association over a socket that we have opened, run on the caller's thread.
+
+Opening the socket ourselves keeps the cause of a failure, which pynetdicom would only log, and
+keeps one slow TLS handshake from holding up every other caller.
+"""
+
+import socket
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NoReturn, Protocol
+
+import pynetdicom
+from pydicom import Dataset
+from pynetdicom.dimse_primitives import C_STORE
+from pynetdicom.dul import DULServiceProvider
+from pynetdicom.pdu_primitives import A_ASSOCIATE, SCP_SCU_RoleSelectionNegotiation
+from pynetdicom.presentation import PresentationContext
+from pynetdicom.transport import AddressInformation
+
+from dicom_node.network.errors import PeerError, describe
+from dicom_node.network.protocol.link import MAX_PDU_SIZE, Link
+from dicom_node.network.protocol.streaming import PDU_HEADER, Bytes, StreamingDimse
+from dicom_node.network.tls import client_context
+from dicom_node.settings import ClientTls
+from sr_writer.identity import IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_VERSION_NAME
+
+MAX_CONTEXTS = 128
+_A_ASSOCIATE_RQ, _TLS_HANDSHAKE = 1, 22
+
+# Its handlers format every message for a log that we keep silent.
+pynetdicom._config.LOG_HANDLER_LEVEL = "none"
+
+
+class _Provider(DULServiceProvider):
+    """However the state machine ends, whoever waits for it hears at once."""
+
+    assoc: "Association"
+
+    def run(self) -> None:
+        try:
+            self.run_reactor()
+        except Exception:  # pynetdicom raises all kinds at a malformed PDU or message
+            self.assoc.link.cut("it broke the DICOM protocol")
+        finally:
+            self.to_user_queue.put(None)  # type: ignore[arg-type]
+            self.assoc.dimse.msg_queue.put((None, None))
+
+
+class Association(pynetdicom.Association):
+    dimse: StreamingDimse
+
+    def __init__(self, connection: socket.socket, mode: str, ae_title: str) -> None:
+        super().__init__(pynetdicom.AE(ae_title), mode)
+        self.dul = _Provider(self)
+        self.dul.daemon = True
+        self.link = Link(self, connection)
+        self.set_socket(self.link)
+        self.dimse = StreamingDimse(self, self.link)
+        self.set_timeout(self.link.timeout)
+        local, remote = self.acceptor, self.requestor
+        if self.is_requestor:
+            local, remote = remote, local
+        local.ae_title = ae_title
+        local.maximum_length = MAX_PDU_SIZE
+        local.implementation_class_uid = IMPLEMENTATION_CLASS_UID
+        local.implementation_version_name = IMPLEMENTATION_VERSION_NAME
+        local.address_info = AddressInformation.from_tuple(connection.getsockname())
+        remote.address_info = AddressInformation.from_tuple(connection.getpeername())
+
+    def set_timeout(self, seconds: float) -> None:
+        self.link.timeout = self.acse_timeout = self.dimse_timeout = self.network_timeout = seconds
+
+    def serve(self) -> None:
+        """Answer the caller until the association ends."""
+        # Waiting for the request here costs nothing; pynetdicom would poll for it.
+        kind, length = PDU_HEADER.unpack(self.link.peek(PDU_HEADER.size))
+        if kind == _TLS_HANDSHAKE:
+            self.link.fail("it speaks TLS, and `tls` is not set here")
+        if kind != _A_ASSOCIATE_RQ:
+            self.link.fail("it does not speak DICOM")
+        self.link.peek(PDU_HEADER.size + length)
+        self.link.accept()
+        try:
+            self.run_reactor()
+            if not (self.is_released or self.is_rejected):
+                self.raise_fault()
+        finally:
+            self._end()
+
+    def store(
+        self, request: C_STORE, context_id: int, data_set: Iterable[Bytes], patience: float
+    ) -> Dataset:
+        """The response's status. It may come `patience` seconds later than the timeout allows."""
+        self.dimse.send_store(request, context_id, data_set)
+        self.dimse_timeout = self.link.timeout + patience
+        _, response = self.dimse.get_msg(block=True)
+        if not isinstance(response, C_STORE) or not response.is_valid_response:
+            self.raise_fault()
+        if response.MessageIDBeingRespondedTo != request.MessageID:
+            self.link.fail("it answered another request than ours")
+        return self._check_received_status(response)
+
+    def raise_fault(self) -> NoReturn:
+        """Say why the message that was due has not come."""
+        if self.dul.idle_timer_expired() or not self.link.fault:
+            self.link.stalled = True
+            self.link.fault = f"it stalled for {self.link.timeout:g} s"
+        self.link.fail(self.link.fault)
+
+    def _end(self) -> None:
+        self.link.cut("the association has ended")
+        self.dul.kill_dul()
+        if self.dul.is_alive():
+            self.dul.join()
+
+
+class Peer(Protocol):
+    @property
+    def ae_title(self) -> str: ...
+    @property
+    def host(self) -> str: ...
+    @property
+    def port(self) -> int | None: ...
+    @property
+    def tls(self) -> ClientTls | None: ...
+
+
+@contextmanager
+def associate(
+    peer: Peer,
+    contexts: Sequence[PresentationContext],
+    *,
+    ae_title: str,
+    timeout: float,
+    role: SCP_SCU_RoleSelectionNegotiation | None = None,
+) -> Iterator[Association]:
+    """Call a peer, or raise PeerError. It may have accepted none of the contexts."""
+    with _connect(peer, timeout) as connection:
+        try:
+            association = Association(connection, "requestor", ae_title)
+        except OSError as error:  # it has hung up already
+            raise PeerError(describe(error)) from error
+        association.acceptor.ae_title = peer.ae_title
+        for index, context in enumerate(contexts):
+            context.context_id = 2 * index + 1
+        association.requestor.requested_contexts = list(contexts)
+        if role:
+            association.requestor.add_negotiation_item(role)
+        association._is_paused = True  # no reactor thread runs, so none can take our responses
+        try:
+            association.request()
+            _raise_unless_accepted(association)
+            yield association
+            if association.is_established and not association.link.fault:
+                association.acse.send_release()
+                association.dul.receive_pdu(wait=True, timeout=timeout)
+        finally:
+            association._end()
+
+
+def _connect(peer: Peer, timeout: float) -> socket.socket:
+    try:
+        tls = peer.tls and client_context(peer.tls)
+        connection = socket.create_connection((peer.host, peer.port), timeout)
+        return tls.wrap_socket(connection, server_hostname=peer.host) if tls else connection
+    except OSError as error:
+        raise PeerError(f"cannot connect to {peer.host}:{peer.port}: {describe(error)}") from error
+
+
+def _raise_unless_accepted(association: Association) -> None:
+    answer = association.acceptor.primitive
+    if not isinstance(answer, A_ASSOCIATE):
+        association.raise_fault()
+    if answer.result != 0:
+        raise PeerError(f"it rejected the association: {answer.reason_str}")
