@@ -1,0 +1,1 @@
+"""The DICOM parts that several objects share."""
