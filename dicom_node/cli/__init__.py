@@ -5,9 +5,11 @@ from typing import Annotated
 import typer
 
 from dicom_node.cli.init import init
+from dicom_node.cli.summarize import summarize
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(init)
+app.command()(summarize)
 
 
 def _show_version(wanted: bool) -> None:

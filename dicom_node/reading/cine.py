@@ -42,7 +42,8 @@ def cine_header(
 ) -> Dataset:
     """A US Multi-frame header of no patient, in a study of its own. A seed fixes its UIDs."""
     header = describe_jpeg(rows, columns)
-    header.update(dict.fromkeys(REQUIRED_BUT_UNKNOWN, ""))
+    for keyword in REQUIRED_BUT_UNKNOWN:
+        setattr(header, keyword, "")
     for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
         setattr(header, keyword, generate_uid(entropy_srcs=[seed, keyword] if seed else None))
     header.SpecificCharacterSet = "ISO_IR 192"

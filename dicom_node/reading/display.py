@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset, FileMetaDataset
-from pydicom.pixels import apply_color_lut
+from pydicom.pixels.processing import apply_color_lut
 from pydicom.uid import ExplicitVRLittleEndian
 
 from dicom_node.reading.attributes import numbers
@@ -94,7 +94,7 @@ _LIMITED_TO_FULL = _ramp(np.arange(256), 16, 235)
 def _stored_values(layout: Layout) -> NDArray[np.int64]:
     """The value that each bit pattern stands for: bits above BitsStored mean nothing."""
     span = 2**layout.bits_stored
-    values = np.arange(2**layout.bits_allocated) % span
+    values: NDArray[np.int64] = np.arange(2**layout.bits_allocated) % span
     return np.where(values >= span // 2, values - span, values) if layout.signed else values
 
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pydicom import Dataset
 from pydicom.uid import ExplicitVRLittleEndian
 
-from dicom_node.reading.codecs import LOSSY_JPEG, decode_lossy_jpeg
+from dicom_node.reading import jpeg
+from dicom_node.reading.codecs import LOSSY_JPEG
 from dicom_node.reading.display import Samples, display_for
 from dicom_node.reading.errors import reading
 from dicom_node.reading.layout import Layout, describe
@@ -66,7 +67,7 @@ class ImageFrames:
         return ahead(work, indices, self._pixels.layout.frame_bytes)
 
     def _luma(self, index: int) -> Pixels:
-        return decode_lossy_jpeg(self._pixels.stored(index), self._pixels.layout, grey=True)
+        return jpeg.decode_lossy(self._pixels.stored(index), self._pixels.layout, grey=True)
 
     def _samples(self, index: int) -> Samples:
         if index in self._cache:

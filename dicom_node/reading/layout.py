@@ -68,6 +68,13 @@ class Layout:
                 "is not supported: samples must be of 8 or 16 bits"
             )
 
+    def check_bitstream(self, rows: int, columns: int, samples: int) -> None:
+        if (rows, columns, samples) != (self.rows, self.columns, self.samples):
+            raise UnreadableError(
+                f"a compressed frame is {columns}×{rows} with {samples} samples a pixel, but the "
+                f"header says {self.columns}×{self.rows} with {self.samples}"
+            )
+
     @property
     def samples(self) -> int:
         return SAMPLES_PER_PIXEL[self.photometric]

@@ -12,6 +12,7 @@ from pydicom.uid import MPEGTransferSyntaxes, UncompressedTransferSyntaxes
 from dicom_node.reading import attributes
 from dicom_node.reading.cine import cine_header
 from dicom_node.reading.codecs import CODECS
+from dicom_node.reading.container import NotVideoError
 from dicom_node.reading.dicom_file import (
     UNDEFINED_LENGTH,
     DicomFile,
@@ -31,7 +32,7 @@ from dicom_node.reading.layout import Layout
 from dicom_node.reading.pipeline import FrameCache
 from dicom_node.reading.pixel_data import Compressed, Uncompressed
 from dicom_node.reading.streams import Joined, Span, size_of
-from dicom_node.reading.video import NotVideoError, VideoFrames
+from dicom_node.reading.video import VideoFrames
 from dicom_node.settings import Limits
 from sr_writer.source import Source, StoredFrames
 from summarizer.loop import Box, Pixels

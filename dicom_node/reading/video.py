@@ -6,32 +6,27 @@ shows damage. Frames that fit in the cache are never decoded again.
 
 import io
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from functools import partial
 from itertools import pairwise
 from typing import Any, cast
 
 import av
 import cv2
 import numpy as np
-from av.container import InputContainer
 from av.video.reformatter import ColorRange, Colorspace
 from pydicom.uid import ExplicitVRLittleEndian, JPEGBaseline8Bit
 
 from dicom_node.reading.attributes import ASSUMED_FRAME_RATE, steady_times
 from dicom_node.reading.cine import describe_jpeg, encode_jpeg
+from dicom_node.reading.container import check_container, open_container
 from dicom_node.reading.display import YCbCr, to_grey
-from dicom_node.reading.errors import UnreadableError, check_limits, reading
+from dicom_node.reading.errors import UnreadableError, check_limits
 from dicom_node.reading.layout import Layout
-from dicom_node.reading.pipeline import THREADS, FrameCache, ahead
+from dicom_node.reading.pipeline import FrameCache, ahead
 from dicom_node.settings import Limits
 from sr_writer.source import StoredFrames
 from summarizer.loop import Pixels
 
-# Containers that hold their own frames: a playlist would have FFmpeg open other files or URLs.
-FORMATS = (
-    "mov,avi,gif,mpeg,mpegts,mpegvideo,m4v,h264,hevc,matroska,asf,flv,ogg,apng,"
-    "jpeg_pipe,png_pipe,bmp_pipe"
-)
 PLANAR_YCBCR = {f"yuv{j}{chroma}p" for j in ("", "j") for chroma in (420, 422, 444)}
 SUMMARY_QUALITY = 95
 
@@ -42,46 +37,19 @@ class VideoFrames:
     def __init__(
         self, open_stream: Callable[[], io.RawIOBase], cache: FrameCache, limits: Limits
     ) -> None:
-        self._limits = limits
-        # Twice the limit: decoders pad their frames, and our own check gives the better message.
-        self._options = {
-            "max_pixels": str(min(2 * limits.max_frame_pixels, 2**31 - 1)),
-            "err_detect": "explode",
-        }
         self._open_stream = open_stream
         self._cache = cache
-        with self._open() as container:
+        self._limits = limits
+        with open_container(open_stream(), limits) as container:
             video = container.streams.video[0]
             self._frame_rate = float(video.guessed_rate or ASSUMED_FRAME_RATE)
             self.pixel_width = float(video.sample_aspect_ratio or 1)  # as a share of its height
-            _check_packets(container, limits)
+            check_container(container, open_stream(), limits)
         self.frame_times = self._decode_once()
 
-    @contextmanager
-    def _open(self) -> Iterator[InputContainer]:
-        options = {"format_whitelist": FORMATS, "protocol_whitelist": "none"}
-        try:
-            container = av.open(
-                self._open_stream(),
-                "r",
-                container_options=options,
-                options=self._options,
-                metadata_errors="ignore",
-            )
-        except av.FFmpegError as error:
-            raise NotVideoError("the video is truncated, damaged or of an unknown kind") from error
-        with container, reading("the video"):
-            if not container.streams.video:
-                raise UnreadableError("the file holds no video")
-            yield container
-
     def _decoded(self) -> Iterator[av.VideoFrame]:
-        with self._open() as container:
-            video = container.streams.video[0]
-            video.codec_context.options = dict(self._options)
-            video.codec_context.thread_type = "AUTO"
-            video.codec_context.thread_count = THREADS
-            yield from container.decode(video)
+        with open_container(self._open_stream(), self._limits) as container:
+            yield from container.decode(video=0)
 
     def _decode_once(self) -> list[float]:
         seconds: list[float | None] = []
@@ -114,7 +82,7 @@ class VideoFrames:
             planes = [cast(Pixels, frame.to_ndarray(format="rgb24"))]
         else:
             if frame.format.name not in PLANAR_YCBCR:
-                raise UnreadableError("the video changes its pixel format")
+                frame = frame.reformat(format="yuv444p")
             planes = [
                 np.frombuffer(cast(Any, plane), np.uint8).reshape(-1, plane.line_size)[
                     : plane.height, : plane.width
@@ -128,10 +96,13 @@ class VideoFrames:
         stream = enumerate(self._decoded())  # lazy: opened only for frames that the cache lacks
         for index in indices:
             if all((index, number) in self._cache for number in range(count)):
-                yield lambda number, index=index: self._cache[index, number]  # type: ignore[misc]
+                yield partial(self._cached, index)
             else:
                 frame = next(frame for position, frame in stream if position == index)
                 yield self._planes(frame).__getitem__
+
+    def _cached(self, index: int, number: int) -> Pixels:
+        return self._cache[index, number]
 
     def _grey(self, planes: Planes) -> Pixels:
         first = np.ascontiguousarray(planes(0))
@@ -165,31 +136,11 @@ class VideoFrames:
         return StoredFrames(ExplicitVRLittleEndian, description, frames)
 
 
-class NotVideoError(UnreadableError):
-    """FFmpeg made nothing of the stream's start."""
-
-
 def _coding(frame: av.VideoFrame) -> YCbCr | None:
-    """How 8-bit planar YCbCr is coded. FFmpeg converts the rarer formats to RGB."""
-    if frame.format.name not in PLANAR_YCBCR:
+    """None for grey, RGB and palette formats, which FFmpeg turns into RGB without loss."""
+    if not frame.format.name.startswith("yuv"):
         return None
     limited = frame.color_range != ColorRange.JPEG and "j" not in frame.format.name
     if frame.colorspace == Colorspace.ITU709:
         return YCbCr(limited, red=0.2126, blue=0.0722)
     return YCbCr(limited)
-
-
-def _check_packets(container: InputContainer, limits: Limits) -> None:
-    """Hold the stream to the limits, and to its own index, before any of it is decoded."""
-    video = container.streams.video[0]
-    if video.codec_context is None:
-        raise UnreadableError("the video's codec is unknown")
-    check_limits(limits, pixels=video.codec_context.height * video.codec_context.width)
-    truncated = any(entry.pos + entry.size > container.size for entry in video.index_entries)
-    count = 0
-    for packet in container.demux(video):
-        count += packet.size > 0 and not packet.is_discard
-        truncated |= packet.is_corrupt
-    check_limits(limits, frames=count)
-    if truncated:
-        raise UnreadableError("the video is truncated or damaged")
