@@ -9,7 +9,7 @@ from datetime import datetime
 from dicom_node.settings import LogSettings
 
 # These quote header values, which may be a patient's name. `py.warnings` carries pydicom's too.
-_QUOTING_LOGGERS = ("pydicom", "pynetdicom", "highdicom", "dicomweb_client", "py.warnings")
+_QUOTING_LOGGERS = ("pydicom", "pynetdicom", "highdicom", "py.warnings")
 _OWN_LOGGERS = ("dicom_node", "sr_writer", "summarizer")
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 
@@ -25,6 +25,11 @@ def configure_logging(settings: LogSettings) -> None:
     for name in _QUOTING_LOGGERS:
         logging.getLogger(name).handlers = [logging.NullHandler()]
         logging.getLogger(name).propagate = False
+
+
+def printable(text: str) -> str:
+    """A peer's text must not start a line of its own, nor steer the terminal."""
+    return "".join(each if each.isprintable() else " " for each in text)
 
 
 def _fields(record: logging.LogRecord) -> dict[str, object]:
@@ -62,6 +67,5 @@ class _JsonFormatter(logging.Formatter):
 class _TextFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         fields = [f"{key}={value}" for key, value in _fields(record).items()]
-        line = " ".join([_time(record), f"{record.levelname:7}", record.getMessage(), *fields])
-        # A peer's text must not start a line of its own, nor steer the terminal.
-        return "".join(each if each.isprintable() else " " for each in line)
+        parts = [_time(record), f"{record.levelname:7}", record.getMessage(), *fields]
+        return printable(" ".join(parts))

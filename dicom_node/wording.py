@@ -1,7 +1,11 @@
-"""Times as people read them, for the console and the command line."""
+"""Times and jobs as people read them, for the console and the command line."""
 
 import time
 from datetime import datetime
+
+from dicom_node.jobs.records import UNFINISHED, Job, JobState
+from sr_writer.wording import VERDICTS
+from summarizer.results import Verdict
 
 
 def moment(timestamp: float) -> str:
@@ -16,3 +20,14 @@ def ago(timestamp: float | None) -> str:
         if seconds >= 2 * length:
             return f"{seconds // length:.0f} {unit} ago"
     return f"{seconds:.0f} s ago"
+
+
+def outcome(job: Job) -> str:
+    """What became of a job, in a phrase."""
+    if job.state in UNFINISHED:
+        return ""
+    if job.verdict and job.state != JobState.SET_ASIDE:
+        return VERDICTS[Verdict(job.verdict)]
+    if job.reason:
+        return job.reason[0].upper() + job.reason[1:]
+    return "Exam report" if job.is_exam else ""

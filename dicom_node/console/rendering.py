@@ -7,7 +7,8 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from dicom_node.wording import ago, moment
+from dicom_node.wording import ago, moment, outcome
+from sr_writer.wording import DISCLAIMER, NOT_ASSESSED_LINE, percent
 
 
 def environment(folders: Sequence[Path]) -> Environment:
@@ -18,7 +19,8 @@ def environment(folders: Sequence[Path]) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(ago=ago, moment=moment)
+    templates.filters.update(ago=ago, moment=moment, outcome=outcome, percent=percent)
+    templates.globals.update(DISCLAIMER=DISCLAIMER, NOT_ASSESSED=NOT_ASSESSED_LINE)
     return templates
 
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, SecretStr, model_validator
 
 from dicom_node.settings.analysis import AnalysisSettings
 from dicom_node.settings.peers import Destination, Sender, ServerTls
@@ -20,6 +20,7 @@ from dicom_node.settings.values import (
     Section,
     is_loopback,
 )
+from sr_writer.zones import DEFAULT_ZONES
 
 
 def _postgresql(url: SecretStr) -> SecretStr:
@@ -49,7 +50,7 @@ _ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) e
 
 class ExamSettings(Section):
     quiet_seconds: Seconds = 120
-    zones: dict[str, Annotated[str, AfterValidator(_pattern)]] = Field(default_factory=dict)
+    zones: dict[str, Annotated[str, AfterValidator(_pattern)]] = DEFAULT_ZONES
 
 
 class Retention(Section):
