@@ -5,10 +5,8 @@ after a crash, or made by a worker that was given up for dead, changes nothing.
 """
 
 import time
-from collections.abc import Sequence
-from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from dicom_node.jobs.records import UNFINISHED, Job, JobState, Outcome
 from dicom_node.jobs.tables import jobs
@@ -35,10 +33,10 @@ def queue_again(db: Connection, *conditions: ColumnElement[bool], delay: float =
     return db.execute(again.where(*conditions)).rowcount
 
 
-def due_runs(db: Connection, limit: int) -> Sequence[Row[Any]]:
+def due_runs(db: Connection, limit: int) -> list[tuple[str, int]]:
     """The ID and run of the jobs that are ready for DBOS's queue."""
     due = select(jobs.c.id, jobs.c.run).where(jobs.c.due_at <= time.time())
-    return db.execute(due.order_by(jobs.c.due_at).limit(limit)).all()
+    return [(job_id, run) for job_id, run in db.execute(due.order_by(jobs.c.due_at).limit(limit))]
 
 
 def note_enqueued(db: Connection, job_id: str, run: int) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from sqlalchemy import ColumnElement, Connection, exists, select
 
 from dicom_node.jobs.database import insert
-from dicom_node.jobs.records import ORIGINAL, OWED, UNSENT, Delivery, DeliveryState, Parcel
+from dicom_node.jobs.records import ORIGINAL, OWED, Delivery, DeliveryState, Parcel
 from dicom_node.jobs.tables import deliveries, jobs, outages
 
 LONGEST_BACK_OFF_SECONDS = 30
@@ -130,9 +130,17 @@ def end_outage(db: Connection, destination: str) -> bool:
 def try_now(db: Connection, *conditions: ColumnElement[bool]) -> int:
     """End the back-off of the deliveries that meet the conditions, and count them."""
     db.execute(outages.update().values(next_try=0))
-    unsent = deliveries.update().where(deliveries.c.state.in_(UNSENT), *conditions)
-    return db.execute(unsent.values(state=DeliveryState.WAITING, next_try=0)).rowcount
+    owed = deliveries.update().where(deliveries.c.state.in_(OWED), *conditions)
+    refused = owed.where(deliveries.c.state == DeliveryState.REFUSED)
+    db.execute(refused.values(state=DeliveryState.WAITING))
+    return db.execute(owed.values(next_try=0)).rowcount
 
 
 def abandon(db: Connection, *conditions: ColumnElement[bool]) -> int:
     return update(db, deliveries.c.state.in_(OWED), *conditions, state=DeliveryState.ABANDONED)
+
+
+def hold(db: Connection, job_id: str, cause: str) -> None:
+    """Put a job's deliveries off, as if they had been refused."""
+    for delivery in find(db, deliveries.c.job_id == job_id):
+        settle(db, delivery, DeliveryState.REFUSED, cause)

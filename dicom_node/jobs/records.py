@@ -53,7 +53,7 @@ class Job(Record):
     sender: str
     sop_class_uid: str
     sop_instance_uid: str
-    digest: str
+    route: list[str] | None  # the destinations that its sender is limited to, if it is
     size: int
     exam_key: str | None
     run: int  # counts the times that the job was queued

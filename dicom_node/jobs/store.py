@@ -78,7 +78,7 @@ class JobStore:
         by_status = select(jobs.c.status, func.count()).group_by(jobs.c.status)
         with self.engine.connect() as db:
             return Counts(
-                jobs=dict.fromkeys(JobState, 0) | {state: n for state, n in db.execute(by_state)},
+                jobs=dict.fromkeys(JobState, 0) | dict(db.execute(by_state).all()),
                 statuses={status: n for status, n in db.execute(by_status) if status},
                 attention=db.scalar(select(func.count()).where(jobs.c.needs_attention)) or 0,
             )

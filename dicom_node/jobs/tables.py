@@ -48,7 +48,7 @@ jobs = Table(
     Column("sender", Text, nullable=False, default=""),
     Column("sop_class_uid", Text, nullable=False, default=""),
     Column("sop_instance_uid", Text, nullable=False, default="", index=True),
-    Column("digest", Text, nullable=False, default=""),
+    Column("route", JSON(none_as_null=True)),
     Column("size", BigInteger, nullable=False, default=0),
     Column("exam_key", Text, index=True),
     Column("superseded", Boolean, nullable=False, default=False),
@@ -102,6 +102,7 @@ commitment_requests = Table(
     metadata,
     Column("sender", Text, primary_key=True),
     Column("transaction_uid", Text, primary_key=True),
+    Column("sender_host", Text, nullable=False),  # as under `senders`
     Column("instances", JSON, nullable=False),  # pairs of SOP class and instance UID
     Column("received_at", Double, nullable=False),
     Column("attempts", Integer, nullable=False, default=0),
