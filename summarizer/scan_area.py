@@ -13,6 +13,7 @@ SIDE = 128  # of the square that the networks see
 SAMPLED_FRAMES = 12
 _SEARCH_SIDE = 320
 _ABOVE_BACKGROUND = 5  # grey levels; compression noise stays below this
+_LEAST_CHANGE = 3
 _DOPPLER_SHARE = 0.01
 
 
@@ -56,9 +57,9 @@ def find_scan_area(loop: Loop) -> ScanArea | None:
     """The convex hull of the live echoes, or None where the screen shows none."""
     samples, within = _thumbnails(loop.rgb(spread(loop.frame_count, SAMPLED_FRAMES)), loop.region)
     grey = np.stack([cv2.cvtColor(sample, cv2.COLOR_RGB2GRAY) for sample in samples])
-    brightest = grey.max(axis=0)
-    background = int(np.percentile(brightest, 2))
-    echoes = _echoes(brightest > background + _ABOVE_BACKGROUND, brightest - grey.min(axis=0))
+    brightest, darkest = grey.max(axis=0), grey.min(axis=0)
+    lit = brightest > np.percentile(darkest, 2) + _ABOVE_BACKGROUND
+    echoes = _echoes(lit, cv2.blur(brightest - darkest, (3, 3)) >= _LEAST_CHANGE)
     if echoes is None:
         return None
 
@@ -74,6 +75,7 @@ def find_scan_area(loop: Loop) -> ScanArea | None:
     )
     mask = cv2.resize(inside[top : top + height, left : left + width], (box.width, box.height))
     colour = np.percentile([_colour_share(sample, inside > 0) for sample in samples], 75)
+    background = int(np.percentile(darkest[inside > 0], 1))
     return ScanArea(box, mask > 127, background, float(colour))
 
 
@@ -87,24 +89,42 @@ def _thumbnails(frames: Iterable[Pixels], region: Box | None) -> tuple[list[Pixe
     return thumbnails, within
 
 
-def _echoes(lit: Mask, change: Pixels) -> Mask | None:
-    """The lit pixels that belong to the scan: text and traces are thin, and banners stand still."""
-    moving = _without_thin_parts(lit & (cv2.blur(change, (3, 3)) >= 2))
-    lit = _without_thin_parts(lit)
+def _echoes(lit: Mask, moving: Mask) -> Mask | None:
+    """The pixels that belong to the scan: text and traces are thin, and banners stand still."""
+    lit, moving = _without_thin_parts(lit), _without_thin_parts(moving)
     is_live = moving.sum() > 0.1 * lit.sum()
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(
-        (moving if is_live else lit).astype(np.uint8)
-    )
-    if count == 1:
+    pieces = _pieces(moving if is_live else lit)
+    if not pieces:
         return None
-    left, _, width, height, area = stats[1:].T
-    main = np.argmax(area * np.minimum(width, height))
-    # Fluid and rib shadows cut a scan into pieces, which lie below or close beside each other.
-    gap = np.maximum(left - (left + width)[main], left[main] - (left + width))
-    is_piece = (area > 0.04 * area[main]) & (gap < 0.25 * width[main]) & is_live
-    is_piece &= np.minimum(width, height) > 0.12 * min(width[main], height[main])
-    is_piece[main] = True
-    return np.isin(labels, 1 + np.flatnonzero(is_piece))
+    main, found = max(pieces, key=lambda piece: piece[1].sum() * _thickness(piece[0]))
+    least_area, reach = 0.04 * found.sum(), 0.25 * main.width
+
+    # Fluid and rib shadows cut a scan into pieces, and the one at the skin may hardly move.
+    def is_beside(box: Box) -> bool:
+        return is_live and max(box.left - main.right, main.left - box.right) < reach
+
+    def is_stacked(box: Box) -> bool:
+        in_line = box.left > main.left - reach and box.right < main.right + reach
+        return in_line and (box.bottom <= main.top or box.top >= main.bottom)
+
+    for candidates, belongs in ((pieces, is_beside), (_pieces(lit), is_stacked)):
+        for box, piece in candidates:
+            if piece.sum() > least_area and _thickness(box) > _thickness(main) / 6 and belongs(box):
+                found = found | piece
+    return found
+
+
+def _pieces(mask: Mask) -> list[tuple[Box, Mask]]:
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
+    return [
+        (Box(left, top, left + width, top + height), labels == label)
+        for label, (left, top, width, height, _) in enumerate(stats.tolist())
+        if label
+    ]
+
+
+def _thickness(box: Box) -> int:
+    return min(box.width, box.height)
 
 
 def _without_thin_parts(mask: Mask) -> Mask:

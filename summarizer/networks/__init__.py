@@ -1,0 +1,1 @@
+"""The networks: one for frames, one for the choice among them."""

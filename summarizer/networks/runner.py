@@ -1,0 +1,63 @@
+"""Runs the frame network in batches, as fast as the device allows."""
+
+import copy
+import itertools
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from summarizer.device import fast_dtype
+from summarizer.loop import Floats, Pixels
+from summarizer.networks.frame_net import FrameNet
+
+
+class Runner:
+    def __init__(self, net: FrameNet, device: torch.device, *, reference: bool = False) -> None:
+        """With `reference`, runs the network as trained, in float32: the fast path's yardstick."""
+        self.device = device
+        self.batch_size = 512 if device.type == "cuda" else 32
+        self._net = copy.deepcopy(net).eval()
+        if not reference:
+            _fold_batch_norms(self._net)
+            self._net.to(fast_dtype(device))
+        self._net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def describe(self, frames: Sequence[Pixels] | Pixels) -> tuple[Floats, Floats]:
+        """Logits (N, heads) and latents (N, 3, width)."""
+        logits, latents = self._batched(self._net.describe, frames)
+        return logits, latents
+
+    def segment(self, frames: Sequence[Pixels] | Pixels) -> Floats:
+        """Class logits, (N, classes, SIDE, SIDE)."""
+        return self._batched(lambda features: (self._net.segment(features),), frames)[0]
+
+    @torch.inference_mode()
+    def _batched(
+        self, head: Callable[[list[Tensor]], Sequence[Tensor]], frames: Sequence[Pixels] | Pixels
+    ) -> list[Floats]:
+        results: list[list[Floats]] = []
+        done = 0
+        while done < len(frames):
+            batch = torch.from_numpy(np.array(frames[done : done + self.batch_size]))
+            try:
+                outputs = head(self._net.features(batch.to(self.device)))
+            except torch.OutOfMemoryError:
+                if self.batch_size == 1:
+                    raise
+                self.batch_size //= 2
+                continue
+            results.append([output.cpu().numpy() for output in outputs])
+            done += len(batch)
+        return [np.concatenate(parts) for parts in zip(*results, strict=True)]
+
+
+def _fold_batch_norms(module: nn.Module) -> None:
+    for parent in list(module.modules()):
+        for (name, conv), (norm_name, norm) in itertools.pairwise(list(parent.named_children())):
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                setattr(parent, name, fuse_conv_bn_eval(conv, norm))
+                # timm keeps the activation inside its norm layer.
+                setattr(parent, norm_name, getattr(norm, "act", nn.Identity()))

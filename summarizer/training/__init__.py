@@ -1,0 +1,1 @@
+"""Makes and measures model bundles. Serving never imports this."""

@@ -1,0 +1,59 @@
+"""Real loops, cut down to what the networks see and cached on disk."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import safe_open
+
+from summarizer.loop import Loop, Pixels
+from summarizer.sampling import sampled_indices
+from summarizer.scan_area import SIDE, find_scan_area
+from summarizer.training.fitting import progress, save_tensors
+from summarizer.training.manifest import Clip
+
+Opener = Callable[[Path], AbstractContextManager[Loop]]
+_MOST_STEPS = 300  # 20 s; keeps an archive of long loops within memory
+
+
+@dataclass(frozen=True)
+class Footage:
+    clip: Clip
+    frames: Pixels  # (steps, SIDE, SIDE)
+    step_rate: float
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.frames.data).hexdigest()[:12]
+
+    def random_frame(self, rng: np.random.Generator) -> Pixels:
+        frame: Pixels = self.frames[rng.integers(len(self.frames))]
+        return frame
+
+
+def load_footage(clips: Sequence[Clip], open_loop: Opener, cache: Path) -> list[Footage]:
+    """Leaves out the clips whose screen shows no scan."""
+    loaded = [_footage(clip, open_loop, cache) for clip in progress(clips, "reading loops")]
+    return [footage for footage in loaded if len(footage.frames)]
+
+
+def _footage(clip: Clip, open_loop: Opener, cache: Path) -> Footage:
+    stat = clip.path.stat()
+    key = hashlib.sha256(f"{clip.path} {stat.st_size} {stat.st_mtime_ns}".encode()).hexdigest()
+    path = cache / f"{key[:32]}.safetensors"
+    if not path.exists():
+        with open_loop(clip.path) as loop:
+            area = find_scan_area(loop)
+            indices = sampled_indices(loop)
+            indices = indices[:: -(-len(indices) // _MOST_STEPS)]
+            cuts = [area.cut(frame) for frame in loop.grey(indices)] if area else []
+            frames = torch.from_numpy(np.array(cuts, np.uint8).reshape(-1, SIDE, SIDE))
+            rate = torch.tensor(loop.frame_rate / indices.step)
+        save_tensors(path, {"frames": frames, "step_rate": rate})
+    with safe_open(path, "np") as stored:
+        return Footage(clip, stored.get_tensor("frames"), float(stored.get_tensor("step_rate")))

@@ -1,0 +1,60 @@
+"""The list of loops to learn from, with their patients, folds and labels."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from summarizer.training.examples import Labels
+from summarizer.training.sheets import Row, read_sheet
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Clip:
+    path: Path
+    group: str  # a patient, or a whole source: never on both sides of a split
+    fold: int
+    labels: Labels
+    set: str = ""
+    study: str = ""
+    side: str = ""  # L or R
+
+
+def read_manifests(paths: Sequence[Path]) -> list[Clip]:
+    """Files are relative to the folder of the first manifest, and may be patterns with `*`."""
+    clips: list[Clip] = []
+    folds: dict[str, int] = {}
+    for row in (row for path in paths for row in read_sheet(path, ("file", "group"))):
+        if not (group := row.text("group")):
+            raise row.error("group", "name the patient or the source")
+        fold = row.number("fold", 0, FOLDS - 1)
+        fold = zlib.crc32(group.encode()) % FOLDS if fold is None else fold
+        if folds.setdefault(group, fold) != fold:
+            raise row.error("fold", f"{group} is in fold {folds[group]} too; a group has one fold")
+        side = row.text("zone")[:1].upper()
+        clips += [
+            Clip(path, group, fold, _labels(row), row.text("set"), row.text("study"), side)
+            for path in _files(row, paths[0].parent)
+        ]
+    return clips
+
+
+def _files(row: Row, folder: Path) -> list[Path]:
+    path = folder / row.text("file").replace("\\", "/")
+    files = [path] if path.is_file() else sorted(filter(Path.is_file, path.parent.glob(path.name)))
+    if not files:
+        raise row.error("file", f"there is no such file in {folder}")
+    return [file.resolve() for file in files]
+
+
+def _labels(row: Row) -> Labels:
+    return Labels(
+        lung=row.flag("lung") is not False,
+        abnormal=row.flag("abnormal"),
+        severity=row.number("severity", 0, 3),
+        a_lines=row.flag("a_lines"),
+        b_lines=row.flag("b_lines"),
+        quality=row.number("quality", 1, 5),
+    )

@@ -1,0 +1,161 @@
+"""A whole training run: one model for each fold, to calibrate and measure, then one on all data."""
+
+import copy
+import hashlib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import JsonValue
+from pydantic_core import to_jsonable_python
+
+from summarizer.bundle import Bundle, Card
+from summarizer.device import choose_device
+from summarizer.networks.frame_net import FrameNet
+from summarizer.networks.policy import Policy
+from summarizer.networks.runner import Runner
+from summarizer.observations import Observations
+from summarizer.scoring import Calibration, pooled_logits
+from summarizer.training.calibrating import calibrate
+from summarizer.training.corpus import Footage
+from summarizer.training.examples import Stills
+from summarizer.training.finetuning import Lessons, finetune
+from summarizer.training.fitting import Schedule
+from summarizer.training.medaug import medaug
+from summarizer.training.outlines import Outlined, as_stills
+from summarizer.training.pretraining import pretrain
+from summarizer.training.recipe import Recipe
+from summarizer.training.reinforce import observe_footage, train_policy
+from summarizer.training.synthetic import simulated_footage, simulated_stills
+
+
+class TrainingError(ValueError):
+    pass
+
+
+@dataclass(frozen=True)
+class Run:
+    """Every stage checkpoints into `work` under a hash of what it depends on, so running again
+    resumes, and changed data or settings never pick up a stale stage."""
+
+    footage: Sequence[Footage]
+    outlined: Sequence[Outlined]
+    recipe: Recipe
+    work: Path
+    start: Bundle | None = None  # None starts from ImageNet weights and the simulator
+    device: str = "auto"
+    notes: dict[str, JsonValue] = field(default_factory=dict)  # for the bundle's provenance
+
+    @cached_property
+    def folds(self) -> list[int]:
+        folds = sorted({each.clip.fold for each in self.footage if each.clip.labels.lung})
+        if len(folds) < 2:
+            raise TrainingError("calibration needs lung loops in at least two folds: add patients")
+        return folds
+
+    def bundle(self, held_out: int | None = None) -> Bundle:
+        """The model that learnt from every fold but `held_out`."""
+        calibration, net = self._calibration(held_out), self.frame_net(held_out)
+        taught = self._taught(held_out)
+        torch.manual_seed(self.recipe.seed)
+        policy = copy.deepcopy(self.start.policy) if self.start else Policy()
+        schedule = Schedule(self.recipe.policy_steps, 1e-3, self.recipe.seed)
+        checkpoint = self._checkpoint("policy", held_out, schedule)
+        train_policy(policy, lambda: self.policy_pools(net, held_out), schedule, checkpoint)
+        provenance = self.notes | {
+            "recipe": to_jsonable_python(asdict(self.recipe)),
+            "started_from": str(self.start.identity) if self.start else "ImageNet",
+            "torch": str(torch.__version__),
+            "loops": len(taught),
+            "groups": len({each.clip.group for each in taught}),
+            "outlined_frames": sum(each.clip.fold != held_out for each in self.outlined),
+        }
+        card = Card(
+            name=self.recipe.name + ("" if held_out is None else f"-without-fold-{held_out}"),
+            calibration=calibration,
+            findings=self.recipe.findings,
+            provenance=provenance,
+        )
+        return Bundle(net, policy, card)
+
+    def frame_net(self, held_out: int | None) -> FrameNet:
+        recipe, taught = self.recipe, self._taught(held_out)
+        net = copy.deepcopy(self._first_net)
+        if recipe.medaug:
+            lungs = [each for each in taught if each.clip.labels.lung is not False]
+            schedule = Schedule(recipe.medaug_steps, 2e-4, recipe.seed)
+            medaug(net, lungs, recipe.medaug, schedule, self._checkpoint("medaug", held_out))
+        outlined = as_stills([each for each in self.outlined if each.clip.fold != held_out])
+        schedule = Schedule(recipe.real_steps, recipe.real_learning_rate, recipe.seed)
+        lessons = Lessons(taught, self._stills, outlined)
+        finetune(net, lessons, recipe.masks, schedule, self._checkpoint("real", held_out))
+        return net
+
+    def policy_pools(self, net: FrameNet, held_out: int | None) -> list[list[Observations]]:
+        runner = Runner(net, self._device)
+        real = [each for each in self._taught(held_out) if each.clip.labels.lung]
+        simulated = simulated_footage(self.recipe.simulated_stills // 100 + 1)
+        return [[observe_footage(runner, each) for each in pool] for pool in (real, simulated)]
+
+    def _taught(self, held_out: int | None) -> list[Footage]:
+        return [each for each in self.footage if each.clip.fold != held_out]
+
+    def _calibration(self, held_out: int | None) -> Calibration:
+        rows = [row for fold, row in self._out_of_fold.items() if fold != held_out]
+        logits, targets = np.concatenate(rows, axis=1)
+        return calibrate(logits, targets)
+
+    @cached_property
+    def _out_of_fold(self) -> dict[int, np.ndarray[tuple[int, ...], np.dtype[np.float32]]]:
+        """For each fold, its loops' logits and targets: (2, loops, heads)."""
+        predictions = {}
+        for fold in self.folds:
+            runner = Runner(self.frame_net(fold), self._device)
+            tested = [e for e in self.footage if e.clip.fold == fold and e.clip.labels.lung]
+            logits = [pooled_logits(observe_footage(runner, each)) for each in tested]
+            predictions[fold] = np.array([logits, [each.clip.labels.targets() for each in tested]])
+        return predictions
+
+    @cached_property
+    def _first_net(self) -> FrameNet:
+        torch.manual_seed(self.recipe.seed)
+        net = copy.deepcopy(self.start.net) if self.start else FrameNet(imagenet=True)
+        net.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if not self.start:
+            schedule = Schedule(self.recipe.simulator_steps, 2e-3, self.recipe.seed)
+            key = _digest(schedule, self.recipe.simulated_stills)
+            pretrain(net, self._stills, schedule, self._path("simulator", key))
+        return net
+
+    @cached_property
+    def _stills(self) -> Stills:
+        return simulated_stills(self.recipe.simulated_stills, self.work / "cache")
+
+    @cached_property
+    def _device(self) -> torch.device:
+        return choose_device(self.device)
+
+    def _checkpoint(self, stage: str, held_out: int | None, *more: object) -> Path:
+        part = "all" if held_out is None else f"without-fold-{held_out}"
+        return self._path(f"{stage}-{part}", _digest(self._inputs, *more))
+
+    def _path(self, name: str, key: str) -> Path:
+        return self.work / "checkpoints" / key / f"{name}.safetensors"
+
+    @cached_property
+    def _inputs(self) -> str:
+        """A hash of all that the frame network depends on."""
+        later = {"name", "policy_steps", "findings"}
+        return _digest(
+            {name: value for name, value in asdict(self.recipe).items() if name not in later},
+            self.start and self.start.identity,
+            [(each.clip, each.digest) for each in self.footage],
+            [(each.clip, _digest(each.classes.tobytes())) for each in self.outlined],
+        )
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
