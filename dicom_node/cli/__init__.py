@@ -6,6 +6,7 @@ import typer
 
 from dicom_node.cli.check import check
 from dicom_node.cli.demo import demo
+from dicom_node.cli.check import check
 from dicom_node.cli.init import init
 from dicom_node.cli.jobs import jobs
 from dicom_node.cli.serve import serve
@@ -14,6 +15,7 @@ from dicom_node.cli.worker import worker
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(init)
+app.command()(check)
 app.command()(check)
 app.command()(serve)
 app.command()(worker)

@@ -9,13 +9,13 @@ from pydicom import Dataset
 from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 from pynetdicom import build_context, build_role, evt
 from pynetdicom.presentation import PresentationContext
-from pynetdicom.sop_class import StorageCommitmentPushModel, StorageCommitmentPushModelInstance
 
 from dicom_node.network.errors import PeerError, describe_status
 from dicom_node.network.protocol.association import Association, associate
 from dicom_node.settings import DicomDestination, Sender
 
-SYNTAXES = [ImplicitVRLittleEndian, ExplicitVRLittleEndian]
+STORAGE_COMMITMENT = UID("1.2.840.10008.1.20.1")
+_WELL_KNOWN_INSTANCE = UID("1.2.840.10008.1.20.1.1")
 REQUEST_ACTION = 1
 _ALL_COMMITTED, _SOME_FAILED = 1, 2
 _PROCESSING_FAILURE = 0x0110
@@ -89,7 +89,7 @@ def request_commitment(
         _raise_unless_offered(association)
         association.bind(evt.EVT_N_EVENT_REPORT, on_report)
         status, _ = association.send_n_action(
-            message, REQUEST_ACTION, StorageCommitmentPushModel, StorageCommitmentPushModelInstance
+            message, REQUEST_ACTION, STORAGE_COMMITMENT, _WELL_KNOWN_INSTANCE
         )
         _raise_unless_taken(association, status)
         with suppress(queue.Empty):
@@ -101,7 +101,7 @@ def report_commitment(sender: Sender, report: CommitmentReport, *, ae_title: str
     """Call a scanner back with our answer to its request."""
     if sender.port is None:
         raise PeerError("give this sender the `port` where it awaits storage commitment reports")
-    role = build_role(StorageCommitmentPushModel, scp_role=True)
+    role = build_role(STORAGE_COMMITMENT, scp_role=True)
     with associate(
         sender, [context()], ae_title=ae_title, timeout=_REPORT_TIMEOUT, role=role
     ) as association:
@@ -119,14 +119,14 @@ def send_report(association: Association, report: CommitmentReport) -> None:
     status, _ = association.send_n_event_report(
         message,
         _SOME_FAILED if report.failed else _ALL_COMMITTED,
-        StorageCommitmentPushModel,
-        StorageCommitmentPushModelInstance,
+        STORAGE_COMMITMENT,
+        _WELL_KNOWN_INSTANCE,
     )
     _raise_unless_taken(association, status)
 
 
 def context() -> PresentationContext:
-    return build_context(StorageCommitmentPushModel, list(SYNTAXES))
+    return build_context(STORAGE_COMMITMENT, [ImplicitVRLittleEndian, ExplicitVRLittleEndian])
 
 
 def _raise_unless_offered(association: Association) -> None:

@@ -55,7 +55,7 @@ def start_node(tmp_path_factory, free_port):
 
 @pytest.fixture(scope="session")
 def certificates(tmp_path_factory):
-    """An authority and what it signed for 127.0.0.1 and for another host; a self-signed stranger."""
+    """An authority, what it signed for this host and for another, and a self-signed stranger."""
     folder = tmp_path_factory.mktemp("certificates")
 
     def issue(name, *options):

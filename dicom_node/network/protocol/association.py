@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn, Protocol
 
-import pynetdicom
+import pynetdicom.association
 from pydicom import Dataset
 from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.dul import DULServiceProvider
@@ -46,7 +46,7 @@ class _Provider(DULServiceProvider):
             self.assoc.dimse.msg_queue.put((None, None))
 
 
-class Association(pynetdicom.Association):
+class Association(pynetdicom.association.Association):
     dimse: StreamingDimse
 
     def __init__(self, connection: socket.socket, mode: str, ae_title: str) -> None:

@@ -92,7 +92,7 @@ class StreamingDimse(DIMSEServiceProvider):
             data_set = self._read_data_set(context_id)
             status = self.on_store(request, context.transfer_syntax[0], data_set)
             deque(data_set, maxlen=0)  # a sender listens only once it has sent everything
-            response.Status, response.ErrorComment = status
+            response.Status, response.ErrorComment = status  # type: ignore[assignment]
             self.send_msg(response, context_id)
             self.dul._idle_timer.restart()
 

@@ -7,10 +7,11 @@ from ipaddress import ip_address, ip_network
 from pydicom.uid import UID
 from pynetdicom import build_context
 from pynetdicom.presentation import PresentationContext
-from pynetdicom.sop_class import Verification
 
 from dicom_node.network import commitment
 from dicom_node.settings import DicomDestination, Sender, Settings
+
+VERIFICATION = UID("1.2.840.10008.1.1")
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def agree(proposed: list[PresentationContext], storage: bool) -> list[Presentati
     supported: dict[UID, list[UID]] = {}
     for context in proposed:
         sop_class, offered = context.abstract_syntax, context.transfer_syntax
-        if sop_class and offered and (sop_class == Verification or (storage and stores(sop_class))):
+        if sop_class and offered and (sop_class == VERIFICATION or (storage and stores(sop_class))):
             offered[:] = [min(offered, key=lambda syntax: syntax.is_private)]
             supported.setdefault(sop_class, []).append(offered[0])
     return [build_context(sop_class, [*syntaxes]) for sop_class, syntaxes in supported.items()]

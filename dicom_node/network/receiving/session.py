@@ -118,8 +118,7 @@ class Session:
             logger.warning("Refused an object from %s: it is not under `senders`", self.caller)
             return _NOT_AUTHORIZED, None
         sop_class, sop_instance = request.AffectedSOPClassUID, request.AffectedSOPInstanceUID
-        assert sop_class is not None and sop_instance is not None
-        identity = Identity(sop_class, sop_instance, UID(syntax))
+        identity = Identity(UID(sop_class or ""), UID(sop_instance or ""), UID(syntax))
         folder, limits = self._services.incoming_dir, self._settings.limits
         try:
             with receive(identity, data_set, self.caller, folder, limits) as received:
