@@ -46,6 +46,7 @@ def summarize(
     from sr_writer.wording import DISCLAIMER, NOT_ASSESSED_LINE
     from summarizer.analyser import Analyser
     from summarizer.bundle import BundleError
+    from summarizer.device import DeviceError
 
     unreadable = 0
     try:
@@ -60,7 +61,7 @@ def summarize(
             unreadable += result["status"] == "unreadable"
             name, place = typer.format_filename(file), typer.format_filename(folder)
             typer.echo(f"{name}: {_outcome(result)} -> {place}")
-    except BundleError as error:
+    except (BundleError, DeviceError) as error:
         fail(error)
     except OSError as error:
         fail(f"cannot write the results to {out}: {error.strerror}")

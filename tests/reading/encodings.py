@@ -4,7 +4,7 @@ import subprocess
 
 import numpy as np
 from pydicom import Dataset, dcmread, uid
-from pydicom.encaps import encapsulate
+from pydicom.encaps import encapsulate, generate_frames
 from pydicom.pixels import convert_color_space
 from pydicom.tag import Tag
 
@@ -34,6 +34,21 @@ def write_plain(path, pixels, photometric="MONOCHROME2", bits=8, rate=25, **attr
 
 def edit(path, **attributes):
     return _save(dcmread(path), path, attributes)
+
+
+def region(left, top, right, bottom, spatial_format=1, data_type=1):
+    item = Dataset()
+    item.RegionSpatialFormat, item.RegionDataType = spatial_format, data_type
+    item.RegionLocationMinX0, item.RegionLocationMinY0 = left, top
+    item.RegionLocationMaxX1, item.RegionLocationMaxY1 = right, bottom
+    return item
+
+
+def change_frame(path, index, change):
+    dataset = dcmread(path)
+    frames = list(generate_frames(dataset.PixelData, number_of_frames=dataset.NumberOfFrames))
+    frames[index] = change(frames[index])
+    return edit(path, PixelData=encapsulate(frames))
 
 
 def _save(dataset, path, attributes):

@@ -7,11 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from pydicom import dcmread
-from pydicom.encaps import encapsulate, generate_frames
 
 from dicom_node.reading import UnreadableError, open_source
-from tests.reading.encodings import ENCODINGS, edit
+from tests.reading.encodings import ENCODINGS, change_frame, edit
 
 DICOM = [
     *("explicit", "implicit", "deflated", "palette big-endian", "rgb rle", "jpeg"),
@@ -58,12 +56,6 @@ def opening(path):
 @pytest.fixture
 def copy(encoded, tmp_path):
     return lambda name: Path(shutil.copy(encoded(name), tmp_path / "copy"))
-
-
-def change_frame(path, index, change):
-    frames = list(generate_frames(dcmread(path).PixelData, number_of_frames=FRAMES))
-    frames[index] = change(frames[index])
-    return edit(path, PixelData=encapsulate(frames))
 
 
 @pytest.mark.parametrize("name", DICOM + VIDEO)

@@ -11,18 +11,10 @@ from pydicom.tag import Tag
 
 from dicom_node.reading import content_digest, open_source, read_header
 from summarizer.loop import Box
-from tests.reading.encodings import H264, run, video, write_plain
+from tests.reading.encodings import H264, region, run, video, write_plain
 
 FRAMES = np.zeros((4, 100, 200), np.uint8)
 VECTOR = Tag("FrameTimeVector")
-
-
-def region(left, top, right, bottom, spatial_format=1, data_type=1):
-    item = Dataset()
-    item.RegionSpatialFormat, item.RegionDataType = spatial_format, data_type
-    item.RegionLocationMinX0, item.RegionLocationMinY0 = left, top
-    item.RegionLocationMaxX1, item.RegionLocationMaxY1 = right, bottom
-    return item
 
 
 @pytest.mark.parametrize(
