@@ -1,0 +1,1 @@
+"""Measures bundles on patients and scenes that they never learnt from."""
