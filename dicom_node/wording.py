@@ -26,8 +26,8 @@ def outcome(job: Job) -> str:
     """What became of a job, in a phrase."""
     if job.state in UNFINISHED:
         return ""
-    if job.verdict and job.state != JobState.SET_ASIDE:
+    if job.reason:  # first: a job that was set aside may still have an earlier run's verdict
+        return f"{'Failed' if job.state == JobState.SET_ASIDE else 'No score'}: {job.reason}"
+    if job.verdict:
         return VERDICTS[Verdict(job.verdict)]
-    if job.reason:
-        return job.reason[0].upper() + job.reason[1:]
     return "Exam report" if job.is_exam else ""

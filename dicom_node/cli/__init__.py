@@ -6,7 +6,6 @@ import typer
 
 from dicom_node.cli.check import check
 from dicom_node.cli.demo import demo
-from dicom_node.cli.check import check
 from dicom_node.cli.init import init
 from dicom_node.cli.jobs import jobs
 from dicom_node.cli.serve import serve

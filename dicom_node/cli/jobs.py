@@ -25,9 +25,9 @@ class Action(StrEnum):
 
 
 def jobs(
-    action: Annotated[Action, typer.Argument(metavar="[ACTION]", help="See above.")] = Action.LIST,
+    action: Annotated[Action, typer.Argument(help="As above.")] = Action.LIST,
     target: Annotated[
-        str | None, typer.Argument(metavar="[JOB]", help="A job's ID, or the start of it.")
+        str | None, typer.Argument(metavar="JOB", help="A job's ID, or the start of it.")
     ] = None,
     config: ConfigOption = DEFAULT_CONFIG,
     state: Annotated[
@@ -81,9 +81,8 @@ def _act(store: "JobStore", action: Action, target: str | None) -> str:
     if action == Action.DISMISS:
         store.dismiss(target)
         return "Dismissed."
-    if count := store.abandon(target):
-        return f"Deliveries given up: {count}."
-    fail(f"Nothing is owed to a destination named {target!r}.")
+    count = store.abandon(target) or fail(f"Nothing is owed to a destination named {target!r}.")
+    return f"Deliveries given up: {count}."
 
 
 def _list(store: "JobStore", state: str | None, attention: bool, limit: int, as_json: bool) -> None:

@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Collection
-from urllib.parse import parse_qs, quote, urlsplit
+from urllib.parse import parse_qs, quote
 
 from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
@@ -86,7 +86,7 @@ def _is_from_our_page(request: Request) -> bool:
     """SameSite cookies alone would trust every other port of this host."""
     if site := request.headers.get("Sec-Fetch-Site"):
         return site == "same-origin"
-    return urlsplit(request.headers.get("Origin", "")).netloc == request.headers.get("Host")
+    return request.headers.get("Origin", "").partition("://")[2] == request.headers.get("Host")
 
 
 def _sign_in_page(request: Request, target: str, wrong: bool = False) -> Response:

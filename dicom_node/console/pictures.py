@@ -66,7 +66,7 @@ def outlines(seg: Path) -> dict[int, dict[str, str]]:
             packed = np.frombuffer(file.read(pixels // 8 + 2), np.uint8)
             mask = np.unpackbits(packed, bitorder="little")[bit : bit + pixels]
             contours, _ = cv2.findContours(
-                mask.reshape(header.Rows, header.Columns), cv2.RETR_LIST, cv2.CHAIN_APPROX_TC89_L1
+                mask.reshape(header.Rows, header.Columns), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
             )
             segment = item.SegmentIdentificationSequence[0].ReferencedSegmentNumber
             number = item.DerivationImageSequence[0].SourceImageSequence[0].ReferencedFrameNumber

@@ -8,7 +8,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from dicom_node.wording import ago, moment, outcome
-from sr_writer.wording import DISCLAIMER, NOT_ASSESSED_LINE, percent
+from sr_writer.wording import DISCLAIMER, NOT_ASSESSED_LINE, VERDICTS, percent
 
 
 def environment(folders: Sequence[Path]) -> Environment:
@@ -20,7 +20,9 @@ def environment(folders: Sequence[Path]) -> Environment:
         lstrip_blocks=True,
     )
     templates.filters.update(ago=ago, moment=moment, outcome=outcome, percent=percent)
-    templates.globals.update(DISCLAIMER=DISCLAIMER, NOT_ASSESSED=NOT_ASSESSED_LINE)
+    templates.globals.update(
+        DISCLAIMER=DISCLAIMER, NOT_ASSESSED=NOT_ASSESSED_LINE, VERDICTS=VERDICTS
+    )
     return templates
 
 

@@ -15,7 +15,7 @@ from dicom_node.console.token import console_token, token_file
 from dicom_node.console.web import create_app, serving
 from dicom_node.jobs import JobStore
 from dicom_node.network.tls import server_context
-from dicom_node.settings import SettingsFile
+from dicom_node.settings import SettingsFile, is_loopback
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +33,8 @@ def _start(
     stack: ExitStack, store: JobStore, file: SettingsFile, healthy: Callable[[], bool]
 ) -> str | None:
     console = file.current.console
+    if not console.tls and not is_loopback(console.host):
+        log.warning("The console listens beyond loopback in plain text: set `console.tls`")
     # A fault of the console's must not keep the scanners from sending.
     for port in (console.port, 0):
         try:

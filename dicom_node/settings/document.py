@@ -11,6 +11,7 @@ from itertools import count
 import yaml
 
 Keys = tuple[str | int, ...]
+_Entries = dict[str, tuple[yaml.Node, yaml.Node]]  # key and value, by the key's text
 
 _MAX_VALUES = 100_000  # aliases can make a small file expand without end
 _CURLY_QUOTES = tuple("\u2018\u201c\u201e")
@@ -70,9 +71,9 @@ def _text(scalar: yaml.Node) -> str:
     return text
 
 
-def _entries(mapping: yaml.MappingNode) -> dict[str, tuple[yaml.Node, yaml.Node]]:
-    own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
-    merged = {}
+def _entries(mapping: yaml.MappingNode) -> _Entries:
+    own: _Entries = {}
+    merged: _Entries = {}
     for key, value in mapping.value:
         if not isinstance(key, yaml.ScalarNode):
             raise _mistake(key, "this is not a key", "write `key: value`")
