@@ -29,6 +29,8 @@ class Card(BaseModel, frozen=True, extra="forbid"):
     calibration: Calibration
     findings: tuple[Finding, ...]  # those that are drawn
     provenance: dict[str, JsonValue]
+    learnt_from: tuple[str, ...] = ()  # hashes of the files, so that they are never measured on
+    out_of_fold: str = ""  # a Markdown table
     weights_sha256: str = ""
 
 

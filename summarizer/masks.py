@@ -62,7 +62,7 @@ def finding_margins(logits: Floats, drawn: Sequence[Finding]) -> dict[Finding, F
 def _margin(logits: Floats, number: int, mask: Mask) -> Floats:
     """Its zero crossing gives a smooth outline at any size."""
     margin = np.abs(logits[number] - np.delete(logits, number, axis=0).max(axis=0))
-    return np.where(mask, margin, -margin)
+    return np.asarray(np.where(mask, margin, -margin))
 
 
 def _near(mask: Mask) -> Mask:
@@ -77,7 +77,7 @@ def _keep(mask: Mask, touching: Mask | None = None, least_height: int = 0) -> Ma
     if touching is not None:
         good &= np.bincount(labels[touching], minlength=len(good)) > 0
     good[0] = False
-    return np.asarray(good.take(labels))
+    return np.asarray(np.take(good, np.asarray(labels, np.int32)))
 
 
 def count_b_lines(margins: dict[Finding, Floats]) -> int:

@@ -2,22 +2,25 @@
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from summarizer.loop import Floats
+
+Field = NDArray[np.floating]
 
 SAMPLES, BEAMS = 256, 128
 DEPTH = np.linspace(0, 1, SAMPLES, dtype=np.float32)[:, None]
 ACROSS = np.linspace(-1, 1, BEAMS, dtype=np.float32)[None, :]
 
 
-def bell(distance: Floats, width: float | Floats) -> Floats:
+def bell(distance: Field, width: float | Field) -> Floats:
     # The cap keeps the tails out of the denormal range, where arithmetic is very slow.
-    return np.exp(-np.minimum(np.square(distance / width), 30), dtype=np.float32)
+    return np.asarray(np.exp(-np.minimum(np.square(distance / width), 30)), np.float32)
 
 
-def edge(distance: Floats, width: float) -> Floats:
+def edge(distance: Field, width: float) -> Floats:
     """0 well below zero, 1 well above it."""
-    return np.clip(0.5 + distance / (2 * width), 0, 1, dtype=np.float32)
+    return np.asarray(np.clip(0.5 + distance / (2 * width), 0, 1), np.float32)
 
 
 def texture(rng: np.random.Generator, tall: float, wide: float) -> Floats:

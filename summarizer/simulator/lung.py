@@ -91,7 +91,7 @@ class LungView:
             half_width = rng.uniform(low, high) * self._zoom
             return BLine(somewhere(), half_width, rng.uniform(0.13, 0.55), rng.uniform(0, 6.3))
 
-        thin = [0, rng.integers(1, 4), rng.integers(1, 5), rng.integers(0, 4)][self.severity]
+        thin = (0, rng.integers(1, 4), rng.integers(1, 5), rng.integers(0, 4))[self.severity]
         self._b_lines = [b_line(0.018, 0.05) for _ in range(thin)]
         if self.severity >= 2:
             self._b_lines.append(b_line(0.06, 0.14) if self.severity == 2 else b_line(0.2, 0.5))

@@ -1,7 +1,10 @@
 """Random changes that leave a frame's meaning alone, and degradations of known grade."""
 
+from typing import Any
+
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from summarizer.loop import Floats, Pixels
 from summarizer.scan_area import SIDE
@@ -51,7 +54,7 @@ def in_fan(image: Pixels, rng: np.random.Generator) -> Pixels:
 def degrade(image: Pixels, grade: int, rng: np.random.Generator) -> Pixels:
     """A frame of quality `grade`, 1 to 5, by blur, lost contact, too little gain or noise."""
     harm = (5 - grade + rng.uniform(-0.25, 0.25)) / 4
-    level = image.astype(np.float32)
+    level: NDArray[Any] = image.astype(np.float32)
     noise = rng.standard_normal(level.shape, dtype=np.float32)
     match rng.integers(4):
         case _ if grade == 5:
@@ -70,5 +73,5 @@ def degrade(image: Pixels, grade: int, rng: np.random.Generator) -> Pixels:
     return _grey_levels(level)
 
 
-def _grey_levels(level: Floats) -> Pixels:
-    return np.clip(level + 0.5, 0, 255).astype(np.uint8)
+def _grey_levels(level: NDArray[Any]) -> Pixels:
+    return np.asarray(np.clip(level + 0.5, 0, 255), np.uint8)

@@ -1,10 +1,8 @@
 """Real loops, cut down to what the networks see and cached on disk."""
 
-import hashlib
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -27,13 +25,20 @@ class Footage:
     frames: Pixels  # (steps, SIDE, SIDE)
     step_rate: float
 
-    @cached_property
-    def digest(self) -> str:
-        return hashlib.sha256(self.frames.data).hexdigest()[:12]
-
     def random_frame(self, rng: np.random.Generator) -> Pixels:
         frame: Pixels = self.frames[rng.integers(len(self.frames))]
         return frame
+
+
+@contextmanager
+def opened(clip: Clip, open_loop: Opener) -> Iterator[Loop]:
+    """A reader's errors do not name the file, and a manifest lists hundreds."""
+    try:
+        with open_loop(clip.path) as loop:
+            yield loop
+    except Exception as error:
+        error.add_note(str(clip.path))
+        raise
 
 
 def load_footage(clips: Sequence[Clip], open_loop: Opener, cache: Path) -> list[Footage]:
@@ -43,11 +48,9 @@ def load_footage(clips: Sequence[Clip], open_loop: Opener, cache: Path) -> list[
 
 
 def _footage(clip: Clip, open_loop: Opener, cache: Path) -> Footage:
-    stat = clip.path.stat()
-    key = hashlib.sha256(f"{clip.path} {stat.st_size} {stat.st_mtime_ns}".encode()).hexdigest()
-    path = cache / f"{key[:32]}.safetensors"
+    path = cache / f"{clip.digest}.safetensors"
     if not path.exists():
-        with open_loop(clip.path) as loop:
+        with opened(clip, open_loop) as loop:
             area = find_scan_area(loop)
             indices = sampled_indices(loop)
             indices = indices[:: -(-len(indices) // _MOST_STEPS)]

@@ -18,7 +18,8 @@ from summarizer.training.corpus import Footage
 from summarizer.training.examples import Labels, Stills
 from summarizer.training.fitting import Schedule, fit
 from summarizer.training.losses import bag_logits, label_loss
-from summarizer.training.semi_supervised import Method, SemiSupervision
+from summarizer.training.recipe import Method
+from summarizer.training.semi_supervised import SemiSupervision
 
 _BAGS, _BAG_SIZE = 12, 3
 _UNMASKED = 4  # of the bags' frames are segmented too
@@ -42,7 +43,9 @@ class _Loops:
         self._chances = weights / weights.sum()
 
     def draw(self, count: int, rng: np.random.Generator) -> list[Footage]:
-        rows = rng.choice(len(self._footage), count, p=self._chances) if self._footage else []
+        if not self._footage:
+            return []
+        rows = rng.choice(len(self._footage), count, p=self._chances)
         return [self._footage[row] for row in rows]
 
 
@@ -73,7 +76,7 @@ def finetune(
         targets = tensor_for(net, [_bag_targets(bag) for bag in bags])
         logits = torch.cat([out["unmasked"].logits, out["bags"].logits])
         return (
-            _loop_loss(logits.unflatten(0, (_BAG_SIZE, _BAGS)).transpose(0, 1), targets)
+            _loop_loss(logits.view(_BAG_SIZE, _BAGS, -1).transpose(0, 1), targets)
             + 0.3 * label_loss(out["odd"].logits, tensor_for(net, [wanted for _, wanted in odd]))
             + 0.6 * simulated.loss(net, out["simulated"], label_weight=0.4)
             + outlined.loss(net, out["outlined"], label_weight=0)
@@ -115,6 +118,6 @@ def _other_organ(footage: Footage, rng: np.random.Generator) -> tuple[Pixels, Fl
 def _spoiled(footage: Footage, rng: np.random.Generator) -> tuple[Pixels, Floats]:
     frame = augmented(footage.random_frame(rng), rng)
     if rng.random() < 0.15:  # the same scanner's speckle, in a shape that is not lung
-        return in_fan(np.rot90(frame, rng.integers(1, 4)), rng), Labels(lung=False).targets()
+        return in_fan(np.rot90(frame, int(rng.integers(1, 4))), rng), Labels(lung=False).targets()
     grade = int(rng.integers(1, 5))
     return degrade(frame, grade, rng), Labels(lung=grade > 1 or None, quality=grade).targets()

@@ -1,8 +1,10 @@
 """The list of loops to learn from, with their patients, folds and labels."""
 
+import hashlib
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from summarizer.training.examples import Labels
@@ -20,6 +22,11 @@ class Clip:
     set: str = ""
     study: str = ""
     side: str = ""  # L or R
+
+    @cached_property
+    def digest(self) -> str:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def read_manifests(paths: Sequence[Path]) -> list[Clip]:
@@ -39,6 +46,13 @@ def read_manifests(paths: Sequence[Path]) -> list[Clip]:
             for path in _files(row, paths[0].parent)
         ]
     return clips
+
+
+def without_unsure_zeros(clip: Clip) -> Clip:
+    """For sets in which a 0 for a finding may mean only that nobody mentioned it."""
+    labels = clip.labels
+    b_lines = labels.b_lines if labels.b_lines or labels.abnormal is False else None
+    return replace(clip, labels=replace(labels, a_lines=labels.a_lines or None, b_lines=b_lines))
 
 
 def _files(row: Row, folder: Path) -> list[Path]:

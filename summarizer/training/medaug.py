@@ -17,6 +17,7 @@ from summarizer.training.corpus import Footage
 from summarizer.training.fitting import Schedule, fit, follow
 from summarizer.training.pairing import Pairing
 
+LEARNING_RATE = 3e-4
 _BATCH, _QUEUE, _WIDTH = 32, 1024, 128
 _TEMPERATURE = 0.2
 _MOMENTUM = 0.99

@@ -12,7 +12,7 @@ from summarizer.loop import Loop, Mask, Pixels
 from summarizer.networks.frame_net import Head
 from summarizer.results import Finding
 from summarizer.scan_area import SIDE, find_scan_area
-from summarizer.training.corpus import Opener
+from summarizer.training.corpus import Opener, opened
 from summarizer.training.examples import Stills, class_map
 from summarizer.training.fitting import progress
 from summarizer.training.manifest import Clip
@@ -35,19 +35,22 @@ def outlined_frame(
 ) -> Outlined | None:
     """None where the loop shows no scan."""
     area = find_scan_area(loop)
-    return area and Outlined(clip, area.cut(next(loop.grey([index]))), class_map(masks, area))
+    if area is None:
+        return None
+    return Outlined(clip, area.cut(next(loop.grey([index]))), class_map(masks, area))
 
 
 def read_outlines(
-    path: Path, folder: Path, clips: Sequence[Clip], opener: Opener
+    path: Path | None, folder: Path, clips: Sequence[Clip], opener: Opener
 ) -> list[Outlined]:
     """The outlines of those `clips` that have any. File names are relative to `folder`."""
     by_path = {clip.path: clip for clip in clips}
-    records = [json.loads(line) for line in path.read_text("utf-8").splitlines() if line.strip()]
+    lines = path.read_text("utf-8-sig").splitlines() if path else []
+    records = [json.loads(line) for line in lines if line.strip()]
     outlined = []
     for record in progress(records, "reading outlines"):
         if clip := by_path.get((folder / record["file"]).resolve()):
-            with opener(clip.path) as loop:
+            with opened(clip, opener) as loop:
                 shape = next(loop.grey([0])).shape
                 masks = {name: _mask(name, record[name.name.lower()], shape) for name in Finding}
                 outlined.append(outlined_frame(clip, loop, record["frame"], masks))

@@ -1,8 +1,10 @@
 """MedAug's rules for which of a patient's images count as showing the same thing."""
 
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
-from summarizer.training.manifest import Clip
+if TYPE_CHECKING:  # the command line lists these rules, and must not import torch
+    from summarizer.training.manifest import Clip
 
 
 class Pairing(StrEnum):
@@ -18,7 +20,7 @@ class Pairing(StrEnum):
     ALL_STUDIES_DISTINCT_SIDES = "all-studies-distinct-sides"
     ALL_STUDIES_ALL_SIDES = "all-studies-all-sides"
 
-    def pairs(self, clip: Clip, other: Clip) -> bool:
+    def pairs(self, clip: "Clip", other: "Clip") -> bool:
         if self in (Pairing.SAME_FRAME, Pairing.SAME_LOOP):
             return clip.path == other.path
         studies, _, sides, _ = self.split("-")

@@ -3,7 +3,7 @@
 import copy
 import hashlib
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,26 +14,30 @@ from pydantic_core import to_jsonable_python
 
 from summarizer.bundle import Bundle, Card
 from summarizer.device import choose_device
+from summarizer.loop import Floats
 from summarizer.networks.frame_net import FrameNet
 from summarizer.networks.policy import Policy
 from summarizer.networks.runner import Runner
-from summarizer.observations import Observations
+from summarizer.results import Finding
 from summarizer.scoring import Calibration, pooled_logits
 from summarizer.training.calibrating import calibrate
 from summarizer.training.corpus import Footage
+from summarizer.training.errors import TrainingError
+from summarizer.training.evaluation.scores import Scored, measure_table
 from summarizer.training.examples import Stills
 from summarizer.training.finetuning import Lessons, finetune
 from summarizer.training.fitting import Schedule
-from summarizer.training.medaug import medaug
+from summarizer.training.manifest import Clip
+from summarizer.training.medaug import LEARNING_RATE, medaug
 from summarizer.training.outlines import Outlined, as_stills
 from summarizer.training.pretraining import pretrain
 from summarizer.training.recipe import Recipe
-from summarizer.training.reinforce import observe_footage, train_policy
-from summarizer.training.synthetic import simulated_footage, simulated_stills
+from summarizer.training.reinforce import Pools, observe_footage, policy_schedule, train_policy
+from summarizer.training.synthetic import simulated_stills
 
 
-class TrainingError(ValueError):
-    pass
+def bundle_folder(run: Path, held_out: int | None = None) -> Path:
+    return run / ("model" if held_out is None else f"without-fold-{held_out}")
 
 
 @dataclass(frozen=True)
@@ -62,9 +66,10 @@ class Run:
         taught = self._taught(held_out)
         torch.manual_seed(self.recipe.seed)
         policy = copy.deepcopy(self.start.policy) if self.start else Policy()
-        schedule = Schedule(self.recipe.policy_steps, 1e-3, self.recipe.seed)
+        schedule = policy_schedule(self.recipe.policy_steps, self.recipe.seed)
         checkpoint = self._checkpoint("policy", held_out, schedule)
-        train_policy(policy, lambda: self.policy_pools(net, held_out), schedule, checkpoint)
+        pools = Pools(Runner(net, self._device), taught, self.recipe.simulated_loops)
+        train_policy(policy, pools, schedule, checkpoint)
         provenance = self.notes | {
             "recipe": to_jsonable_python(asdict(self.recipe)),
             "started_from": str(self.start.identity) if self.start else "ImageNet",
@@ -73,11 +78,14 @@ class Run:
             "groups": len({each.clip.group for each in taught}),
             "outlined_frames": sum(each.clip.fold != held_out for each in self.outlined),
         }
+        hidden = () if self.recipe.draw_consolidation else (Finding.CONSOLIDATION,)
         card = Card(
             name=self.recipe.name + ("" if held_out is None else f"-without-fold-{held_out}"),
             calibration=calibration,
-            findings=self.recipe.findings,
+            findings=tuple(name for name in Finding if name not in hidden),
             provenance=provenance,
+            learnt_from=tuple(sorted({each.clip.digest for each in taught})),
+            out_of_fold=self._figures() if held_out is None else "",
         )
         return Bundle(net, policy, card)
 
@@ -86,7 +94,7 @@ class Run:
         net = copy.deepcopy(self._first_net)
         if recipe.medaug:
             lungs = [each for each in taught if each.clip.labels.lung is not False]
-            schedule = Schedule(recipe.medaug_steps, 2e-4, recipe.seed)
+            schedule = Schedule(recipe.medaug_steps, LEARNING_RATE, recipe.seed)
             medaug(net, lungs, recipe.medaug, schedule, self._checkpoint("medaug", held_out))
         outlined = as_stills([each for each in self.outlined if each.clip.fold != held_out])
         schedule = Schedule(recipe.real_steps, recipe.real_learning_rate, recipe.seed)
@@ -94,30 +102,28 @@ class Run:
         finetune(net, lessons, recipe.masks, schedule, self._checkpoint("real", held_out))
         return net
 
-    def policy_pools(self, net: FrameNet, held_out: int | None) -> list[list[Observations]]:
-        runner = Runner(net, self._device)
-        real = [each for each in self._taught(held_out) if each.clip.labels.lung]
-        simulated = simulated_footage(self.recipe.simulated_stills // 100 + 1)
-        return [[observe_footage(runner, each) for each in pool] for pool in (real, simulated)]
-
     def _taught(self, held_out: int | None) -> list[Footage]:
         return [each for each in self.footage if each.clip.fold != held_out]
 
     def _calibration(self, held_out: int | None) -> Calibration:
-        rows = [row for fold, row in self._out_of_fold.items() if fold != held_out]
-        logits, targets = np.concatenate(rows, axis=1)
-        return calibrate(logits, targets)
+        rows = [row for row in self._out_of_fold if row[0].fold != held_out]
+        targets = np.array([clip.labels.targets() for clip, _ in rows])
+        return calibrate(np.array([logits for _, logits in rows]), targets)
+
+    def _figures(self) -> str:
+        by_fold = {fold: self._calibration(fold) for fold in self.folds}
+        rows = self._out_of_fold
+        return measure_table([Scored(c, by_fold[c.fold].scores(logits, 0)) for c, logits in rows])
 
     @cached_property
-    def _out_of_fold(self) -> dict[int, np.ndarray[tuple[int, ...], np.dtype[np.float32]]]:
-        """For each fold, its loops' logits and targets: (2, loops, heads)."""
-        predictions = {}
-        for fold in self.folds:
-            runner = Runner(self.frame_net(fold), self._device)
-            tested = [e for e in self.footage if e.clip.fold == fold and e.clip.labels.lung]
-            logits = [pooled_logits(observe_footage(runner, each)) for each in tested]
-            predictions[fold] = np.array([logits, [each.clip.labels.targets() for each in tested]])
-        return predictions
+    def _out_of_fold(self) -> list[tuple[Clip, Floats]]:
+        """Each lung loop's pooled logits, from the network that did not learn from its fold."""
+        runners = {fold: Runner(self.frame_net(fold), self._device) for fold in self.folds}
+        return [
+            (each.clip, pooled_logits(observe_footage(runners[each.clip.fold], each)))
+            for each in self.footage
+            if each.clip.labels.lung
+        ]
 
     @cached_property
     def _first_net(self) -> FrameNet:
@@ -148,12 +154,12 @@ class Run:
     @cached_property
     def _inputs(self) -> str:
         """A hash of all that the frame network depends on."""
-        later = {"name", "policy_steps", "findings"}
+        later = {"name", "policy_steps", "draw_consolidation"}
         return _digest(
             {name: value for name, value in asdict(self.recipe).items() if name not in later},
             self.start and self.start.identity,
-            [(each.clip, each.digest) for each in self.footage],
-            [(each.clip, _digest(each.classes.tobytes())) for each in self.outlined],
+            [(each.clip.digest, replace(each.clip, path=Path())) for each in self.footage],
+            [(each.clip.fold, _digest(each.classes.tobytes())) for each in self.outlined],
         )
 
 

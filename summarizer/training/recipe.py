@@ -1,10 +1,18 @@
 """The settings of a training run."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
-from summarizer.results import Finding
 from summarizer.training.pairing import Pairing
-from summarizer.training.semi_supervised import Method
+
+
+class Method(StrEnum):
+    """How the segmenter uses frames without masks."""
+
+    SUPERVISED = "supervised"
+    MUTUAL_INFORMATION = "mutual-information"
+    MEAN_TEACHER = "mean-teacher"
+    ENTROPY = "entropy"
 
 
 @dataclass(frozen=True)
@@ -21,4 +29,8 @@ class Recipe:
     real_learning_rate: float = 1e-3
     masks: Method = Method.SUPERVISED
     policy_steps: int = 150
-    findings: tuple[Finding, ...] = (Finding.PLEURAL_LINE, Finding.A_LINES, Finding.B_LINES)
+    draw_consolidation: bool = False
+
+    @property
+    def simulated_loops(self) -> int:
+        return self.simulated_stills // 200 + 1

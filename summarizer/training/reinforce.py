@@ -1,7 +1,8 @@
 """Last stage: the policy learns by REINFORCE, on long loops spliced from short ones."""
 
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +17,35 @@ from summarizer.selection import Candidates, choices
 from summarizer.training.corpus import Footage
 from summarizer.training.fitting import Schedule, fit
 from summarizer.training.rewards import WEIGHTS, Rewards
+from summarizer.training.synthetic import simulated_footage
 
-_LOOPS, _EPISODES = 4, 24
+_PAIRS, _EPISODES = 2, 24
 _SHORTEST, _LONGEST = 60, 360  # steps: 4 to 24 s
 
 
 def observe_footage(runner: Runner, footage: Footage) -> Observations:
     return observe(runner, footage.frames, len(footage.frames), footage.step_rate, stride=1)
+
+
+@dataclass(frozen=True)
+class Pools:
+    """The pieces to splice, observed only if a step needs them."""
+
+    runner: Runner
+    footage: Sequence[Footage]
+    simulated_loops: int
+
+    @cached_property
+    def real(self) -> list[Observations]:
+        return [observe_footage(self.runner, e) for e in self.footage if e.clip.labels.lung]
+
+    @cached_property
+    def simulated(self) -> list[Observations]:
+        return [observe_footage(self.runner, e) for e in simulated_footage(self.simulated_loops)]
+
+
+def policy_schedule(steps: int, seed: int) -> Schedule:
+    return Schedule(steps, learning_rate=1e-3, seed=seed)
 
 
 def back_and_forth(count: int, start: int, length: int) -> list[int]:
@@ -54,17 +77,14 @@ def spliced(sources: Sequence[Observations], steps: int, rng: np.random.Generato
 
 def train_policy(
     policy: Policy,
-    make_pools: Callable[[], Sequence[Sequence[Observations]]],
+    pools: Pools,
     schedule: Schedule,
     checkpoint: Path,
     rewards: tuple[str, ...] = tuple(WEIGHTS),
 ) -> None:
-    """A spliced loop takes all its pieces from one pool, as a real one comes from one scanner."""
-    pools = cache(make_pools)  # costly, and not needed when the checkpoint is complete
-
     def loss(rng: np.random.Generator, _: float) -> Tensor:
         steps = int(rng.integers(_SHORTEST, _LONGEST))
-        loops = [spliced(pools()[row % len(pools())], steps, rng) for row in range(_LOOPS)]
+        loops = [spliced(pool, steps, rng) for pool in (pools.real, pools.simulated) * _PAIRS]
         logits = policy(torch.from_numpy(np.array([seen.latents for seen in loops])))
         losses = [_loop_loss(*each, rewards, rng) for each in zip(loops, logits, strict=True)]
         # Keeps the mean probability near one half, away from the bounds where learning stops.
@@ -85,5 +105,5 @@ def _loop_loss(
     log_chances = (run_logits + bonus).log_softmax(dim=2)
     log_chance = log_chances.gather(2, torch.from_numpy(runs)[..., None]).sum((1, 2))
     reward = Rewards(seen, candidates).total(runs, rewards)
-    advantage = torch.from_numpy((reward - reward.mean()) / (reward.std() + 0.003))
+    advantage: Tensor = torch.from_numpy((reward - reward.mean()) / (reward.std() + 0.003))
     return -(advantage * log_chance).mean()

@@ -2,7 +2,6 @@
 
 import copy
 from dataclasses import dataclass
-from enum import StrEnum
 
 import numpy as np
 import torch
@@ -16,18 +15,10 @@ from summarizer.scan_area import SIDE
 from summarizer.training.augment import random_view, relight, warp
 from summarizer.training.batches import tensor_for
 from summarizer.training.fitting import follow
+from summarizer.training.recipe import Method
 
 _SHIFT = 1  # pixels each way over which mutual information is also taken
 _TINY = 1e-8
-
-
-class Method(StrEnum):
-    SUPERVISED = "supervised"
-    MUTUAL_INFORMATION = "mutual-information"
-    MEAN_TEACHER = "mean-teacher"
-    ENTROPY = "entropy"
-
-
 _WEIGHTS = {Method.MUTUAL_INFORMATION: 0.1, Method.MEAN_TEACHER: 10.0, Method.ENTROPY: 0.1}
 
 

@@ -4,10 +4,12 @@ import csv
 from dataclasses import dataclass
 from pathlib import Path
 
+from summarizer.training.errors import TrainingError
+
 _WORDS = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
 
 
-class SheetError(ValueError):
+class SheetError(TrainingError):
     pass
 
 

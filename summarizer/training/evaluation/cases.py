@@ -13,11 +13,12 @@ from summarizer.observations import Observations
 from summarizer.scan_area import find_scan_area
 from summarizer.simulator import Condition, simulate_sweep
 from summarizer.simulator.scanner import air
-from summarizer.training.corpus import Opener
+from summarizer.training.corpus import Opener, opened
 from summarizer.training.fitting import progress
 from summarizer.training.manifest import Clip
 from summarizer.training.reinforce import back_and_forth
 
+SIMULATED_FOLD = -1  # no model learnt from these scenes, so the final one is measured
 _SHORTEST_FINDING_SECONDS = 0.3
 _HOST_SECONDS, _NEEDLE_SECONDS = 20, 0.5
 _SPLICED_RATE = 25
@@ -42,7 +43,7 @@ def simulated_cases(analyser: Analyser, seeds: range) -> Iterator[Case]:
         findings = [stretch for stretch in _stretches(shown) if len(stretch) >= shortest]
         key = np.array([shot.is_key for shot in loop.shots])
         junk = np.array([s.condition in (Condition.LIFTED, Condition.FROZEN) for s in loop.shots])
-        yield Case("simulated", -1, _observed(analyser, loop), findings, key, junk)
+        yield Case("simulated", SIMULATED_FOLD, _observed(analyser, loop), findings, key, junk)
 
 
 def real_cases(
@@ -54,7 +55,7 @@ def real_cases(
         films = {}
         for clip in clips:
             if clip.fold == fold and clip.side and clip.labels.severity is not None:
-                with open_loop(clip.path) as loop:
+                with opened(clip, open_loop) as loop:
                     films[clip] = list(loop.grey(range(loop.frame_count)))
         for patient in progress(sorted({clip.group for clip in films}), f"sweeps of fold {fold}"):
             yield _sweep({c: f for c, f in films.items() if c.group == patient}, analyser, rng)

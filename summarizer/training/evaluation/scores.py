@@ -8,7 +8,7 @@ import numpy as np
 from summarizer.analyser import Analyser
 from summarizer.loop import ArrayLoop
 from summarizer.results import Scores, Verdict
-from summarizer.training.corpus import Opener
+from summarizer.training.corpus import Opener, opened
 from summarizer.training.evaluation.statistics import (
     Column,
     auroc,
@@ -62,15 +62,19 @@ def score_clips(
     """Each clip goes to the analyser of its fold. A still is judged as a loop of two frames."""
     scored = []
     for clip in progress(clips, "scoring"):
-        with open_loop(clip.path) as loop:
+        with opened(clip, open_loop) as loop:
             if loop.frame_count == 1:
                 loop = ArrayLoop(np.array([*loop.grey([0])] * 2), loop.frame_rate, loop.region)
             summary = analysers[clip.fold].analyse(loop).summary
-        scored.append(Scored(clip, summary and summary.scores))
+        scored.append(Scored(clip, summary.scores if summary else None))
     return scored
 
 
 def score_tables(scored: Sequence[Scored]) -> str:
+    return f"{measure_table(scored)}\n{table(['share', 'count', '(95% CI)'], _shares(scored))}"
+
+
+def measure_table(scored: Sequence[Scored]) -> str:
     lungs = [each for each in scored if each.clip.labels.lung]
     folds = sorted({each.clip.fold for each in lungs})
     sets = {name: [e for e in lungs if e.clip.set == name] for name in _names(lungs, "set")}
@@ -86,12 +90,12 @@ def score_tables(scored: Sequence[Scored]) -> str:
                 whole = interval(measure.metric, groups, *columns)
                 rows.append([name, measure.name, len(groups), whole, *each])
     header = ["set", "measure", "loops", "pooled (95% CI)", *(f"fold {fold}" for fold in folds)]
-    return f"{table(header, rows)}\n{table(['share', 'count', '(95% CI)'], _shares(scored))}"
+    return table(header, rows)
 
 
 def _shares(scored: Sequence[Scored]) -> Iterator[list[object]]:
     def verdict(each: Scored) -> Verdict | None:
-        return each.scores and each.scores.verdict
+        return each.scores.verdict if each.scores else None
 
     lungs = [each for each in scored if each.clip.labels.lung]
     others = [each for each in scored if not each.clip.labels.lung]
