@@ -1,4 +1,6 @@
 # A node and an Orthanc PACS, to try on one machine. See docs/admin.md.
+name: lusnode
+
 services:
   lusnode:
     build: .

@@ -21,7 +21,7 @@ from dicom_node.reading import write_cine
 from dicom_node.settings import DicomDestination, LogSettings, Settings, SettingsFile
 from dicom_node.wording import outcome
 from sr_writer import wording
-from summarizer.simulator import simulate
+from summarizer.simulator import simulate_sweep
 
 _SCANNER = "SIMULATOR"
 _PATIENT = {"PatientName": "Simulated^Lung", "PatientID": "DEMO"}
@@ -39,7 +39,7 @@ def run_demo(out: Path, seed: int, keep_running: bool) -> None:
         file = _write_settings(Path(scratch))
         loop = Path(scratch, "loop.dcm")
         print("Simulating a lung ultrasound loop ...", flush=True)
-        write_cine(simulate(seed, seconds=6.0, severity=2), loop, attributes=_PATIENT)
+        write_cine(simulate_sweep(seed, seconds=12), loop, attributes=_PATIENT)
         print("Starting a node ...", flush=True)
         with running_node(file) as node:
             print(f"Sending the loop by C-STORE to port {node.port} ...", flush=True)

@@ -10,7 +10,7 @@ from dicom_node.cli.common import fail
 
 def demo(
     out: Annotated[Path, typer.Option("--out", "-o", help="Gets the results.")] = Path("demo"),
-    seed: Annotated[int, typer.Option(min=0, help="Another seed simulates another lung.")] = 1,
+    seed: Annotated[int, typer.Option(min=0, help="Another seed simulates another lung.")] = 6,
     console: Annotated[
         bool, typer.Option("--console", help="Keep the node running, to look at its console.")
     ] = False,
