@@ -57,9 +57,12 @@ def find_scan_area(loop: Loop) -> ScanArea | None:
     """The convex hull of the live echoes, or None where the screen shows none."""
     samples, within = _thumbnails(loop.rgb(spread(loop.frame_count, SAMPLED_FRAMES)), loop.region)
     grey = np.stack([cv2.cvtColor(sample, cv2.COLOR_RGB2GRAY) for sample in samples])
-    brightest, darkest = grey.max(axis=0), grey.min(axis=0)
-    lit = brightest > np.percentile(darkest, 2) + _ABOVE_BACKGROUND
-    echoes = _echoes(lit, cv2.blur(brightest - darkest, (3, 3)) >= _LEAST_CHANGE)
+    darkest = grey.min(axis=0)
+    # Thin strokes go frame by frame: over time, a scrolling trace would smear into a solid band.
+    solid = np.stack([cv2.morphologyEx(frame, cv2.MORPH_OPEN, np.ones((3, 3))) for frame in grey])
+    lit = solid.max(axis=0) > np.percentile(darkest, 2) + _ABOVE_BACKGROUND
+    moving = cv2.blur(np.ptp(grey, axis=0), (3, 3)) >= _LEAST_CHANGE
+    echoes = _echoes(lit, moving & (cv2.dilate(np.ptp(solid, axis=0), np.ones((3, 3))) > 0))
     if echoes is None:
         return None
 

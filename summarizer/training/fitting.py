@@ -15,7 +15,6 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 _Item = TypeVar("_Item")
-_CHECKPOINT_SECONDS = 20
 _WARM_UP = 0.05
 _CLIP_NORM = 5
 
@@ -41,6 +40,7 @@ def fit(
     loss: Callable[[np.random.Generator, float], Tensor],
     schedule: Schedule,
     checkpoint: Path,
+    checkpoint_seconds: float = 20,
 ) -> None:
     """Minimises `loss(rng, share of the run done)`, carrying on from `checkpoint` if it exists."""
     parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
@@ -59,7 +59,7 @@ def fit(
         torch.autograd.backward(loss(rng, step / schedule.steps))
         nn.utils.clip_grad_norm_(parameters, _CLIP_NORM, error_if_nonfinite=True)
         optimizer.step()
-        if step + 1 == schedule.steps or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+        if step + 1 == schedule.steps or time.monotonic() - saved_at > checkpoint_seconds:
             _save(checkpoint, module, optimizer, step + 1)
             saved_at = time.monotonic()
     module.eval()

@@ -105,5 +105,5 @@ def _loop_loss(
     log_chances = (run_logits + bonus).log_softmax(dim=2)
     log_chance = log_chances.gather(2, torch.from_numpy(runs)[..., None]).sum((1, 2))
     reward = Rewards(seen, candidates).total(runs, rewards)
-    advantage: Tensor = torch.from_numpy((reward - reward.mean()) / (reward.std() + 0.003))
-    return -(advantage * log_chance).mean()
+    advantage = torch.from_numpy((reward - reward.mean()) / (reward.std() + 0.003))
+    return -torch.mean(advantage * log_chance)

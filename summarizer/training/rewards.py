@@ -1,4 +1,4 @@
-"""The four rewards of a summary. Each is a function of its runs, and lies between 0 and 1."""
+"""The four rewards of a summary. Each is a function of the runs that it keeps."""
 
 from dataclasses import dataclass
 from functools import cached_property
