@@ -77,8 +77,7 @@ def request_commitment(
         report = read_report(event.event_information, destination.ae_title)
         if report.transaction_uid != transaction_uid:  # this way it is sent again, to the receiver
             return _PROCESSING_FAILURE, None
-        # Wait for our answer to be queued, lest the release overtake it.
-        association.bind(evt.EVT_PDU_SENT, lambda _: reports.put(report))
+        reports.put(report)
         return 0, None
 
     message = Dataset()

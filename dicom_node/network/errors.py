@@ -13,7 +13,7 @@ def describe(error: OSError) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"TLS: its certificate is not trusted ({error.verify_message})"
     if isinstance(error, ssl.SSLError):
-        return "TLS: " + (error.reason or "failed").replace("_", " ").lower()
+        return "TLS: " + (error.reason or "the connection was cut").replace("_", " ").lower()
     if isinstance(error, TimeoutError):
         return "it did not answer in time"
     return error.strerror or str(error)

@@ -1,4 +1,4 @@
-"""Settings that point at the test peers, and peers that misbehave as real ones cannot be told to."""
+"""Settings that point at the test peers, and peers that misbehave on request."""
 
 import socket
 import threading

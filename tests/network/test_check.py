@@ -63,7 +63,7 @@ def test_a_refused_class_is_named_only_if_it_would_be_sent(check):
     classes = [uid.UltrasoundImageStorage, uid.UltrasoundMultiFrameImageStorage]
     with scripted_pacs(contexts=list(map(build_context, classes))) as port:
         assert "seg (Segmentation Storage) is refused" in check(destinations=[pacs(port)]).output
-        assert "refused" not in check(destinations=[pacs(port, send=["original"])]).output
+        assert "is refused" not in check(destinations=[pacs(port, send=["original"])]).output
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from pydicom import Dataset
@@ -106,6 +107,19 @@ def test_a_scanner_that_waits_is_answered_on_its_own_association(start_node):
     assert reports == [REPORT]
     association.release()
     assert not node.receiver.report_on_open_association(REPORT)
+
+
+def test_a_scanner_may_hang_up_while_it_is_being_answered(start_node, caplog):
+    node = start_node()
+    for _ in range(10):
+        association, _ = ask(node, request_message(HELD), [])
+        association._serve_request = lambda *_: None  # it no longer listens for a report
+        with ThreadPoolExecutor() as pool:
+            taken = pool.submit(node.receiver.report_on_open_association, REPORT)
+            association.release()
+        assert association.is_released
+        assert not taken.result()
+    assert "Lost" not in caplog.text
 
 
 @pytest.mark.parametrize("references", [[], [Reference(STILL, "")]])

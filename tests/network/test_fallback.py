@@ -1,5 +1,7 @@
 """A destination that refuses a syntax gets the object uncompressed."""
 
+import logging
+import subprocess
 import tracemalloc
 
 import numpy as np
@@ -10,7 +12,7 @@ from pydicom.encaps import encapsulate, get_frame
 from dicom_node.network import State
 from dicom_node.reading import content_digest, open_source
 from tests.network.peers import deliver, pacs, scripted_pacs, states
-from tests.support import data_set_bytes, make_object
+from tests.support import data_set_bytes, make_object, program
 
 ENCODERS = {
     "implicit": ["dcmconv", "+ti"],
@@ -74,7 +76,9 @@ def test_lossless_syntaxes_arrive_with_every_value(pacs_taking, dcmtk, tmp_path,
         for name, encoder in ENCODERS.items():
             dcmtk.run(*encoder, plain, encoded)
             assert states(deliver(pacs(peer.port), encoded)) == [State.STORED], name
-            arrived = dcmread(*peer.files())
+            [file] = peer.files()
+            arrived = dcmread(file)
+            file.unlink()
             assert arrived.file_meta.TransferSyntaxUID == target
             differing = [e.keyword for e in source if arrived[e.tag].value != e.value]
             assert not differing, (name, dtype)
@@ -92,13 +96,55 @@ def test_scanner_files_look_the_same_uncompressed(pacs_taking, dcmtk, shared_dat
             last = [before.frame_count - 1]
             assert np.array_equal(*before.rgb(last), *after.rgb(last)), file.name
             assert after.frame_times == before.frame_times
-            assert set(before.header.keys()) - set(after.header.keys()) <= GROUP_LENGTHS, file.name
+            lost = before.header.keys() - after.header.keys()
+            assert all(tag.element == 0 for tag in lost), file.name  # only group lengths
             if before.header.file_meta.TransferSyntaxUID == uid.JPEGBaseline8Bit:
                 assert after.header.LossyImageCompression == "01"
         arrived.unlink()
 
 
-GROUP_LENGTHS = {group << 16 for group in range(2**16)}
+def test_a_video_stream_arrives_as_frames(pacs_taking, tmp_path):
+    video, file = (
+        tmp_path / "video.mp4",
+        make_object(tmp_path / "video.dcm", frames=10, size=(48, 64)),
+    )
+    pattern = ["-f", "lavfi", "-i", "testsrc=size=64x48:rate=10:duration=1", "-pix_fmt", "yuv420p"]
+    subprocess.run([program("ffmpeg"), "-v", "error", *pattern, video], check=True)
+    dataset = dcmread(file)
+    dataset.file_meta.TransferSyntaxUID = uid.MPEG4HP41
+    dataset.PhotometricInterpretation, dataset.SamplesPerPixel = "YBR_PARTIAL_420", 3
+    dataset.PixelData = encapsulate([video.read_bytes()])
+    dataset.save_as(file)
+    peer = pacs_taking(uid.ExplicitVRLittleEndian)
+    assert states(deliver(pacs(peer.port), file)) == [State.STORED]
+    arrived = dcmread(peer.files()[0])
+    assert (arrived.PhotometricInterpretation, arrived.LossyImageCompression) == ("RGB", "01")
+    with open_source(video) as source:
+        assert np.array_equal(arrived.pixel_array, list(source.rgb(range(10))))
+
+
+def test_an_object_without_pixels_is_converted(pacs_taking, tmp_path):
+    dataset = rich_object(tmp_path / "report.dcm", np.uint8)
+    del dataset.PixelData
+    dataset.save_as(tmp_path / "report.dcm")
+    peer = pacs_taking(uid.ImplicitVRLittleEndian)
+    assert states(deliver(pacs(peer.port), tmp_path / "report.dcm")) == [State.STORED]
+    assert list(dcmread(peer.files()[0])) == list(dataset)
+
+
+def test_no_log_or_cause_names_the_patient(start_node, dcmtk, tmp_path, caplog):
+    def on_store(event):
+        status = Dataset()
+        status.Status, status.ErrorComment = 0xC000, f"bad {event.dataset.PatientName}"
+        return status
+
+    caplog.set_level(logging.DEBUG)
+    node = start_node()
+    dcmtk.store(node.port, make_object(tmp_path / "loop.dcm", frames=2, PatientID="Private"))
+    with scripted_pacs(on_store) as port:
+        [outcome] = deliver(pacs(port), node.objects[0].path)
+    assert outcome.state is State.REFUSED
+    assert "Private" not in caplog.text + outcome.cause
 
 
 def test_a_pacs_that_takes_deflate_and_then_fails_gets_plain(dcmtk, tmp_path):

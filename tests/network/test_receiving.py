@@ -199,6 +199,7 @@ def test_what_is_not_dicom_is_turned_away(start_node, dcmtk, caplog, greeting, l
     echo(dcmtk, node)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
 def test_damaged_conversations_leave_no_file_and_no_thread(
     start_node, dcmtk, tmp_path, monkeypatch

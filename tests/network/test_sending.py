@@ -1,3 +1,4 @@
+import os
 import shutil
 import socket
 import stat
@@ -141,8 +142,10 @@ def folder(tmp_path):
 
 
 def test_a_folder_gets_one_private_copy_however_often_it_is_sent(folder, files):
-    for _ in range(2):
-        assert states(deliver(folder, files[0])) == [STORED]
+    umask = os.umask(0o077)  # as the node sets it
+    outcomes = deliver(folder, files[0]) + deliver(folder, files[0])
+    os.umask(umask)
+    assert states(outcomes) == [STORED] * 2
     [copy] = folder.folder.iterdir()
     assert copy.name == f"{dcmread(files[0]).SOPInstanceUID}.dcm"
     assert copy.read_bytes() == files[0].read_bytes()

@@ -7,7 +7,8 @@ import pytest
 from pydicom import dcmread
 
 from dicom_node.network import State
-from dicom_node.settings import WebDestination
+from dicom_node.network.tls import server_context
+from dicom_node.settings import ServerTls, WebDestination
 from tests.network.peers import deliver, faulty_line, states
 from tests.support import data_set_bytes, make_object
 
@@ -22,7 +23,7 @@ def loop(tmp_path):
 
 
 @contextmanager
-def scripted_server(answer):
+def scripted_server(answer, tls=None):
     """`answer(headers, body)` gives the status and the JSON of each response."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -37,9 +38,11 @@ def scripted_server(answer):
             self.wfile.write(json.dumps(content).encode())
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 
@@ -64,27 +67,26 @@ def test_an_object_that_orthanc_cannot_store_holds_up_no_other(orthanc, loop, tm
     assert outcomes[1].state is State.STORED
 
 
-def test_a_password_over_https(start_orthanc, certificates, loop, tmp_path):
-    both = tmp_path / "both.pem"
-    both.write_text(
-        "".join((certificates / f"local.{kind}").read_text() for kind in ("key", "pem"))
+def test_a_password_is_sent_and_a_wrong_one_named(start_orthanc, loop):
+    orthanc = start_orthanc(AuthenticationEnabled=True, RegisteredUsers={"node": "sésame"})
+    [wrong] = deliver(web(orthanc.dicomweb_url, username="node", password="wrong"), loop)
+    assert (wrong.state, wrong.cause) == (
+        State.UNREACHABLE,
+        "it answered with HTTP 401 (Unauthorized)",
     )
-    orthanc = start_orthanc(
-        SslEnabled=True,
-        SslCertificate=str(both),
-        AuthenticationEnabled=True,
-        RegisteredUsers={"node": "sésame"},
-    )
-    url = orthanc.dicomweb_url.replace("http", "https")
-    right = {"username": "node", "password": "sésame", "tls": {"ca": certificates / "ca.pem"}}
-    for settings, state, cause in [
-        (right, State.STORED, ""),
-        ({**right, "password": "wrong"}, State.UNREACHABLE, "HTTP 401"),
-        ({**right, "tls": None}, State.UNREACHABLE, "its certificate is not trusted"),
-    ]:
-        [outcome] = deliver(web(url, **settings), loop)
-        assert outcome.state is state, outcome.cause
-        assert cause in outcome.cause
+    right = web(orthanc.dicomweb_url, username="node", password="sésame")
+    assert states(deliver(right, loop)) == [State.STORED]
+
+
+def test_https_needs_trust_both_ways(certificates, tmp_path):
+    file = make_object(tmp_path / "still.dcm")
+    ours = {"certificate": certificates / "local.pem", "key": certificates / "local.key"}
+    authority = {"ca": certificates / "ca.pem"}
+    tls = server_context(ServerTls(**ours, **authority))
+    with scripted_server(lambda *_: (200, receipt("stored")), tls) as url:
+        assert states(deliver(web(url, tls=ours | authority), file)) == [State.STORED]
+        assert "its certificate is not trusted" in deliver(web(url, tls=ours), file)[0].cause
+        assert states(deliver(web(url, tls=authority), file)) != [State.STORED]
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ class Orthanc(Server):
         self.dicom_port = configuration["DicomPort"]
         self.url = f"http://127.0.0.1:{self.port}"
         self.dicomweb_url = f"{self.url}/dicom-web"
-        self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False, verify=False)
+        self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
 
     def is_ready(self):
         return is_listening(self.port) and is_listening(self.dicom_port)

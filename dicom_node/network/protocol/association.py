@@ -5,15 +5,18 @@ keeps one slow TLS handshake from holding up every other caller.
 """
 
 import socket
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn, Protocol
 
 import pynetdicom.association
-from pydicom import Dataset
-from pynetdicom.dimse_primitives import C_STORE
+from pydicom import Dataset, config
+from pydicom.uid import UID
+from pynetdicom import evt
+from pynetdicom.dimse_primitives import C_STORE, DimseServiceType
 from pynetdicom.dul import DULServiceProvider
-from pynetdicom.pdu_primitives import A_ASSOCIATE, SCP_SCU_RoleSelectionNegotiation
+from pynetdicom.pdu_primitives import A_ASSOCIATE, A_RELEASE, SCP_SCU_RoleSelectionNegotiation
 from pynetdicom.presentation import PresentationContext
 from pynetdicom.transport import AddressInformation
 
@@ -26,21 +29,31 @@ from sr_writer.identity import IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_VERSION_
 
 MAX_CONTEXTS = 128
 _A_ASSOCIATE_RQ, _TLS_HANDSHAKE = 1, 22
+_BROKEN = "it broke the DICOM protocol"
 
 # Its handlers format every message for a log that we keep silent.
 pynetdicom._config.LOG_HANDLER_LEVEL = "none"
+# Checking each UID of a proposal several times over is half of what an association costs.
+config.settings.reading_validation_mode = config.IGNORE
 
 
 class _Provider(DULServiceProvider):
-    """However the state machine ends, whoever waits for it hears at once."""
+    """The state machine's thread. It waits on the socket where pynetdicom's would sleep."""
 
     assoc: "Association"
 
+    def _is_transport_event(self) -> bool:
+        if self.event_queue.empty():
+            self.assoc.link.wait(milliseconds=1)  # then it looks for something to send
+        return super()._is_transport_event()
+
     def run(self) -> None:
+        """However it ends, whoever waits for a message hears at once."""
+        self._run_loop_delay = 0
         try:
             self.run_reactor()
         except Exception:  # pynetdicom raises all kinds at a malformed PDU or message
-            self.assoc.link.cut("it broke the DICOM protocol")
+            self.assoc.link.cut(_BROKEN)
         finally:
             self.to_user_queue.put(None)  # type: ignore[arg-type]
             self.assoc.dimse.msg_queue.put((None, None))
@@ -49,7 +62,7 @@ class _Provider(DULServiceProvider):
 class Association(pynetdicom.association.Association):
     dimse: StreamingDimse
 
-    def __init__(self, connection: socket.socket, mode: str, ae_title: str) -> None:
+    def __init__(self, connection: socket.socket, address: str, mode: str, ae_title: str) -> None:
         super().__init__(pynetdicom.AE(ae_title), mode)
         self.dul = _Provider(self)
         self.dul.daemon = True
@@ -57,15 +70,17 @@ class Association(pynetdicom.association.Association):
         self.set_socket(self.link)
         self.dimse = StreamingDimse(self, self.link)
         self.set_timeout(self.link.timeout)
+        self.turn = threading.RLock()  # held from a peer's request until our answer is queued
+        self.bind(evt.EVT_FSM_TRANSITION, self._wake_at_release)
         local, remote = self.acceptor, self.requestor
         if self.is_requestor:
             local, remote = remote, local
         local.ae_title = ae_title
         local.maximum_length = MAX_PDU_SIZE
-        local.implementation_class_uid = IMPLEMENTATION_CLASS_UID
+        local.implementation_class_uid = UID(IMPLEMENTATION_CLASS_UID)
         local.implementation_version_name = IMPLEMENTATION_VERSION_NAME
         local.address_info = AddressInformation.from_tuple(connection.getsockname())
-        remote.address_info = AddressInformation.from_tuple(connection.getpeername())
+        remote.address_info = AddressInformation(address, 0)
 
     def set_timeout(self, seconds: float) -> None:
         self.link.timeout = self.acse_timeout = self.dimse_timeout = self.network_timeout = seconds
@@ -102,10 +117,30 @@ class Association(pynetdicom.association.Association):
 
     def raise_fault(self) -> NoReturn:
         """Say why the message that was due has not come."""
-        if self.dul.idle_timer_expired() or not self.link.fault:
-            self.link.stalled = True
-            self.link.fault = f"it stalled for {self.link.timeout:g} s"
-        self.link.fail(self.link.fault)
+        if self.is_released or isinstance(self.dul.peek_next_pdu(), A_RELEASE):
+            raise PeerError("it released the association")
+        if not self.link.fault:
+            self.abort()
+        raise PeerError(self.link.fault)
+
+    def _serve_request(self, msg: DimseServiceType, context_id: int) -> None:
+        with self.turn:
+            super()._serve_request(msg, context_id)
+
+    def _wake_at_release(self, event: evt.Event) -> None:
+        if event.fsm_event == "Evt12":  # the peer asks to release, so no response will come
+            self.dimse.msg_queue.put((None, None))
+
+    def _handle_no_response(self) -> None:
+        """Left to `raise_fault`, as pynetdicom's own would abort a peer that is releasing."""
+
+    def _abort_blocking(self, block: bool = True) -> None:
+        """pynetdicom's own keeps no cause, and sleeps. It aborts at a timeout or a bad message."""
+        self.is_aborted, self.is_established = True, False
+        if self.dul.idle_timer_expired():
+            self.link.give_up()
+        else:
+            self.link.cut(_BROKEN)
 
     def _end(self) -> None:
         self.link.cut("the association has ended")
@@ -135,11 +170,9 @@ def associate(
     role: SCP_SCU_RoleSelectionNegotiation | None = None,
 ) -> Iterator[Association]:
     """Call a peer, or raise PeerError. It may have accepted none of the contexts."""
-    with _connect(peer, timeout) as connection:
-        try:
-            association = Association(connection, "requestor", ae_title)
-        except OSError as error:  # it has hung up already
-            raise PeerError(describe(error)) from error
+    connection, address = _connect(peer, timeout)
+    with connection:
+        association = Association(connection, address, "requestor", ae_title)
         association.acceptor.ae_title = peer.ae_title
         for index, context in enumerate(contexts):
             context.context_id = 2 * index + 1
@@ -152,17 +185,21 @@ def associate(
             _raise_unless_accepted(association)
             yield association
             if association.is_established and not association.link.fault:
-                association.acse.send_release()
+                with association.turn:
+                    association.acse.send_release()
                 association.dul.receive_pdu(wait=True, timeout=timeout)
         finally:
             association._end()
 
 
-def _connect(peer: Peer, timeout: float) -> socket.socket:
+def _connect(peer: Peer, timeout: float) -> tuple[socket.socket, str]:
     try:
         tls = peer.tls and client_context(peer.tls)
         connection = socket.create_connection((peer.host, peer.port), timeout)
-        return tls.wrap_socket(connection, server_hostname=peer.host) if tls else connection
+        address = connection.getpeername()[0]
+        if tls:
+            connection = tls.wrap_socket(connection, server_hostname=peer.host)
+        return connection, address
     except OSError as error:
         raise PeerError(f"cannot connect to {peer.host}:{peer.port}: {describe(error)}") from error
 

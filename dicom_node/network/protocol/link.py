@@ -1,5 +1,6 @@
 """The connection under an association: large reads, deadlines, and a record of what broke it."""
 
+import select
 import socket
 import ssl
 import threading
@@ -53,6 +54,13 @@ class Link(AssociationSocket):
                     self._read_more(timeout=0)
             return self._is_connected and bool(self.fault or self._start < self._end)
 
+    def wait(self, milliseconds: int) -> None:
+        """Until there may be something to read."""
+        if not self.ready:
+            waiter = select.poll()
+            waiter.register(self._connection, select.POLLIN)
+            waiter.poll(milliseconds)
+
     def peek(self, size: int) -> memoryview:
         """The next bytes, valid until the next read. They must all come within the timeout."""
         if self.fault:
@@ -78,6 +86,7 @@ class Link(AssociationSocket):
                 while rest:
                     rest = rest[self._connection.send(rest) :]
             except OSError as error:
+                self._read_more(timeout=0)  # a TLS alert may be waiting, which says more
                 self._fail_with(error)
 
     def recv(self, nr_bytes: int) -> bytearray:
@@ -95,16 +104,21 @@ class Link(AssociationSocket):
             # SSLSocket's own shutdown would let a write in another thread go on in the clear.
             socket.socket.shutdown(self._connection, socket.SHUT_RDWR)
 
+    def give_up(self) -> None:
+        self.stalled = True
+        self.cut(f"it stalled for {self.timeout:g} s")
+
     def fail(self, cause: str) -> NoReturn:
         self.cut(cause)
         raise PeerError(self.fault)
 
     def _fail_with(self, error: OSError) -> NoReturn:
-        self.stalled = isinstance(error, TimeoutError)
-        self.fail(f"it stalled for {self.timeout:g} s" if self.stalled else describe(error))
+        if isinstance(error, TimeoutError):
+            self.give_up()
+        self.fail(describe(error))
 
     def _shutdown_socket(self) -> None:
-        self.cut("the association was aborted")  # whoever opened the socket closes it
+        self.cut("it aborted the association")  # whoever opened the socket closes it
 
     def _read_more(self, timeout: float) -> None:
         unread = self._end - self._start

@@ -84,7 +84,8 @@ class Receiver:
         """Answer a scanner that has not hung up since its request. False if there is none."""
         for session in list(self._sessions.values()):
             if report.transaction_uid in session.transactions:
-                with suppress(OSError, RuntimeError):  # it is hanging up just now
+                # It may be hanging up just now.
+                with session.association.turn, suppress(OSError, RuntimeError):
                     send_report(session.association, report)
                     return True
         return False
@@ -117,7 +118,7 @@ class Receiver:
                 return  # a monitor, checking that the port is open
             if settings.tls:
                 connection = server_context(settings.tls).wrap_socket(connection, server_side=True)
-            association = Association(connection, "acceptor", settings.ae_title)
+            association = Association(connection, address, "acceptor", settings.ae_title)
             session = Session(association, address, settings, self._services, self._places)
             self._sessions[threading.current_thread()] = session
             if not self._stopping.is_set():

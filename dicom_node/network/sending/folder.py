@@ -28,7 +28,7 @@ def deliver(destination: FolderDestination, files: Sequence[Outgoing]) -> Iterat
 
 
 def _copy(file: Outgoing, folder: Path) -> None:
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(mode=0o750, parents=True, exist_ok=True)
     directory = os.open(folder, os.O_RDONLY)
     # A retry uses the same name, and so clears up after a delivery that was killed.
     partial = folder / f".{uuid.uuid5(uuid.NAMESPACE_URL, str(file.path))}.part"
@@ -59,7 +59,7 @@ def _names(folder: Path, uid: str) -> Iterator[Path]:
 
 
 def _write(source: Path, target: Path) -> None:
-    target.touch(mode=0o600)
+    target.touch(mode=0o640)  # the node's umask makes this 600, unless the folder has a default ACL
     shutil.copyfile(source, target)
     with target.open("rb") as written:
         os.fsync(written.fileno())

@@ -7,6 +7,7 @@ memory and encodes anew, so it could not forward an original as it came.
 import base64
 import http.client
 import json
+import ssl
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
@@ -100,7 +101,7 @@ def post(
     try:
         connection.sock.settimeout(destination.timeout_seconds + patience)
         # A server that refuses us may answer and hang up before it has heard everything.
-        with suppress(BrokenPipeError, ConnectionResetError):
+        with suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
             connection.request("POST", target, chain([head], content, [tail]), headers)
         response = connection.getresponse()
         answer = Answer(response.status, response.read(CHUNK_SIZE))
