@@ -1,13 +1,13 @@
 """One running node, from C-STORE to the PACS. Each test gives it new settings as it runs."""
 
 import json
-import os
 
 import highdicom
 import numpy as np
 import psutil
 import pydicom
 import pytest
+from pydicom.encaps import encapsulate, generate_frames
 from pydicom.uid import generate_uid
 
 from dicom_node.jobs import JobState
@@ -239,27 +239,24 @@ def test_an_exam_is_reported_once_quiet_and_again_for_a_late_loop(
 
 
 def test_a_loop_that_keeps_killing_the_analysis_is_set_aside(site, node, pacs, dcmtk, loops):
-    loop = loops.make()
-    analyst = node.analyst
-    analyst.suspend()
+    short = pydicom.dcmread(loops.make())
+    frames = 100 * list(generate_frames(short.PixelData))  # long enough to be caught in the act
+    loop = loops.make(NumberOfFrames=len(frames), PixelData=encapsulate(frames))
+    node.analyst.suspend()
     dcmtk.store(site.port, loop)
-    wait_until(lambda: site.store.deliveries(site.job_of(loop).id)[0].state == "delivered")
-    assert len(pacs.files()) == 1  # the original does not wait for its analysis
-    # With a pipe in the original's place, each attempt stands still once it has begun.
-    original = site.store.spool.original(site.job_of(loop))
-    kept = original.rename(original.with_suffix(".kept"))
-    os.mkfifo(original)
-    analyst.resume()
+    job = site.job_of(loop)
+    wait_until(lambda: site.store.deliveries(job.id)[0].state == "delivered")
+    node.analyst.resume()
+    runs = site.store.spool.results(job).parent
     for attempt in (1, 2):
-        with original.open("wb"):
-            node.analyst.kill()
-            node.wait_for("analysis process died", attempt)
+        wait_until(lambda: len(list(runs.glob("unfinished-*"))) == attempt, 60)  # noqa: B023
+        node.analyst.kill()
     node.wait_for("Set aside")
 
     job = site.job_of(loop)
     assert (job.state, job.needs_attention) == (JobState.SET_ASIDE, True)
     assert "died (Killed)" in job.reason
-    kept.replace(original)
+    assert list(map(data_set_bytes, pacs.files())) == [data_set_bytes(loop)]
     assert site.store.retry(job.id) == 1
     site.settle()
     assert_delivered_once(pacs, [loop])
