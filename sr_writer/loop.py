@@ -41,10 +41,10 @@ def write_loop(
 
     indices = [key_frame.index for key_frame in summary.key_frames]
     overlay, seg = Overlay(source, summary), SegWriter(family, header, summary)
-    write_summary(paths["summary"], family, source, indices)
+    summary_pixels = write_summary(paths["summary"], family, source, indices)
     frames = _draw_and_segment(source.grey(indices), summary, overlay, seg)
     overlay.write(paths["overlay"], family, frames)
-    seg.write(paths["seg"])
+    seg.write(paths["seg"], summary_pixels)
     write_report(paths["report"], family, header, summary, overlay.scan_box, earlier)
     return paths
 

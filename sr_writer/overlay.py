@@ -9,7 +9,7 @@ import numpy as np
 from pydicom.uid import JPEGBaseline8Bit
 
 from sr_writer import drawing, wording
-from sr_writer.dicom import inherited
+from sr_writer.dicom.calibration import calibration
 from sr_writer.dicom.encoding import Attributes
 from sr_writer.dicom.files import write_image
 from sr_writer.dicom.instances import Family
@@ -52,7 +52,7 @@ class Overlay:
         cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR, frame[:height, :width])
         frame[:height, width:] = 0
         for finding, mask in masks.items():
-            cv2.polylines(frame, self._outlines(mask), True, COLOURS[finding], 2)
+            cv2.polylines(frame, self._outlines(mask), True, COLOURS[finding])
         frame[height:] = self._caption
         self._mark_position(frame[height:], position)
         return frame
@@ -71,9 +71,11 @@ class Overlay:
 
     def _calibration(self) -> Attributes:
         """A resized picture keeps its shape but is not calibrated: the summary is for measuring."""
-        calibration = inherited.calibration(self._source.header)
-        kept = calibration.keys() if self._scale == 1 else calibration.keys() & {"PixelAspectRatio"}
-        return {keyword: calibration[keyword] for keyword in kept}
+        return {
+            keyword: value
+            for keyword, value in calibration(self._source.header).items()
+            if self._scale == 1 or keyword == "PixelAspectRatio"
+        }
 
     def _scaled(self, box: Box) -> Box:
         left, top = int(box.left * self._scale), int(box.top * self._scale)
@@ -85,7 +87,9 @@ class Overlay:
         contours, _ = cv2.findContours(
             mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=corner
         )
-        return [((contour + 0.5) * self._scale).astype(np.int32) for contour in contours]
+        lines = [((contour + 0.5) * self._scale).astype(np.int32) for contour in contours]
+        # Two thin lines side by side: JPEG would wash out one, and OpenCV's next width is three.
+        return [*lines, *(line + np.array([1, -1], np.int32) for line in lines)]
 
     def _strip_x(self, index: int) -> int:
         return _MARGIN + (self._width - 2 * _MARGIN) * index // self._source.frame_count

@@ -90,7 +90,7 @@ def _shared_scores(scored: Scores | KeyFrame) -> list[Attributes]:
     return [
         content.number(codes.P_ABNORMAL, scored.abnormal, codes.PROBABILITY_UNIT),
         content.number(codes.SEVERITY, scored.severity, codes.SEVERITY_UNIT),
-        content.number(codes.B_LINE_COUNT, scored.b_line_count, codes.NO_UNITS),
+        content.number(codes.B_LINE_COUNT, scored.b_line_count, codes.LINES_UNIT),
     ]
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.tag import Tag
 
-from sr_writer.dicom import codes, inherited
+from sr_writer.dicom import codes
+from sr_writer.dicom.calibration import pixel_spacing
 from sr_writer.dicom.encoding import Attributes
 from sr_writer.dicom.files import DeflatedPixels, write_deflated
 from sr_writer.dicom.instances import Family, Instance
@@ -31,11 +32,12 @@ class SegWriter:
         for finding, mask in masks.items():
             self._add_plane(self._summary.findings.index(finding) + 1, frame_number, mask)
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, summary_pixels: Dataset) -> None:
         if not self._planes:  # an image must have a frame
             self._add_plane(1, 1, np.zeros_like(self._summary.scan_mask))
         self._pixels.add(np.packbits(self._spare_bits, bitorder="little").tobytes())
-        write_deflated(path, self._attributes(), self._pixels)
+        lossy = summary_pixels.get("LossyImageCompression") == "01"
+        write_deflated(path, self._attributes(lossy), self._pixels)
 
     def _add_plane(self, segment: int, frame_number: int, mask: Mask) -> None:
         # Planes follow each other bit by bit, so one may start in the middle of a byte.
@@ -48,7 +50,7 @@ class SegWriter:
         self._spare_bits = bits[whole:].copy()
         self._planes.append((segment, frame_number))
 
-    def _attributes(self) -> Attributes:
+    def _attributes(self, lossy: bool) -> Attributes:
         family, header = self._family, self._header
         summary = family.instance("summary")
         return {
@@ -71,7 +73,7 @@ class SegWriter:
                 }
             ],
             "SourceImageSequence": [summary.reference()],
-            "SharedFunctionalGroupsSequence": [_geometry(header)],
+            **_geometry(header),
             "PerFrameFunctionalGroupsSequence": [_plane(summary, *at) for at in self._planes],
             "NumberOfFrames": len(self._planes),
             "Rows": header.Rows,
@@ -82,11 +84,8 @@ class SegWriter:
             "BitsStored": 1,
             "HighBit": 0,
             "PixelRepresentation": 0,
-            "LossyImageCompression": "01" if self._of_lossy_source() else "00",
+            "LossyImageCompression": "01" if lossy else "00",
         }
-
-    def _of_lossy_source(self) -> bool:
-        return inherited.text(self._header, "LossyImageCompression") == "01"
 
 
 def _segment(number: int, finding: Finding, model: str) -> Attributes:
@@ -130,11 +129,18 @@ def _dimensions(uid: str) -> Attributes:
 
 
 def _geometry(header: Dataset) -> Attributes:
-    """Ultrasound has no patient geometry, but OHIF reads both sequences without checking."""
-    spacing = [f"{length:.9g}" for length in inherited.pixel_spacing(header)]
+    """A loop has no patient geometry, but OHIF and highdicom cannot read a SEG without these."""
+    spacing = pixel_spacing(header)
+    measures = {"PixelSpacing": [f"{x:.9g}" for x in spacing or (1, 1)], "SliceThickness": 1}
+    placeholders = "Orientation and slice thickness" if spacing else "All geometry and spacing"
     return {
-        "PlaneOrientationSequence": [{"ImageOrientationPatient": [1, 0, 0, 0, 1, 0]}],
-        "PixelMeasuresSequence": [{"PixelSpacing": spacing} if spacing else {}],
+        "ImageComments": f"{placeholders}: placeholders, not a calibration",
+        "SharedFunctionalGroupsSequence": [
+            {
+                "PlaneOrientationSequence": [{"ImageOrientationPatient": [1, 0, 0, 0, 1, 0]}],
+                "PixelMeasuresSequence": [measures],
+            }
+        ],
     }
 
 

@@ -5,25 +5,29 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 
+from pydicom import Dataset
 from pydicom.tag import Tag
 
-from sr_writer.dicom import codes, inherited
+from sr_writer.dicom import codes
+from sr_writer.dicom.calibration import calibration
 from sr_writer.dicom.encoding import Attributes
 from sr_writer.dicom.files import write_image
 from sr_writer.dicom.instances import Family, Instance
 from sr_writer.source import Source
 
 
-def write_summary(path: Path, family: Family, source: Source, indices: Sequence[int]) -> None:
+def write_summary(path: Path, family: Family, source: Source, indices: Sequence[int]) -> Dataset:
+    """Returns the description of its pixels."""
     stored = source.stored(indices)
     attributes = {
         **family.image_header("summary"),
         **key_frame_attributes(source, indices),
-        **inherited.calibration(source.header),
+        **calibration(source.header),
         **{element.keyword: element for element in stored.description},
         "DerivationDescription": "Key frames chosen by a model; their pixels are unchanged",
     }
     write_image(path, attributes, stored.transfer_syntax, stored.frames)
+    return stored.description
 
 
 def key_frame_attributes(source: Source, indices: Sequence[int]) -> Attributes:

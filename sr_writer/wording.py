@@ -5,7 +5,7 @@ from summarizer.results import Verdict
 VERDICTS = {
     Verdict.NORMAL: "No B-line pattern or consolidation detected",
     Verdict.ABNORMAL: "Abnormal lung pattern",
-    Verdict.INDETERMINATE: "Indeterminate: the model cannot tell",
+    Verdict.INDETERMINATE: "Indeterminate",
 }
 NOT_ASSESSED = "pneumothorax, lung sliding, pleural effusion"
 NOT_ASSESSED_LINE = f"Not assessed: {NOT_ASSESSED}."

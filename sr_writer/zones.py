@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 SIDES = ("Right", "Left")
 
-_SIDE_WORDS = {"Right": "right|rt|r", "Left": "left|lt|l"}
+_SIDE_WORDS = {"Right": "right|rt|r(?!/o)", "Left": "left|lt|l"}  # R/O is "rule out"
 _UPPER, _LOWER = "upper|superior|sup|apical", "lower|inferior|inf|basal"
 _NAMED_ZONES = {
     "upper BLUE": (_UPPER, "blue"),

@@ -15,7 +15,7 @@ from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import RawDataElement
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_dataset
-from pydicom.tag import BaseTag, ItemTag, Tag
+from pydicom.tag import ItemTag, Tag
 from pydicom.valuerep import EXPLICIT_VR_LENGTH_32
 
 Attributes = Mapping[str, Any]  # a sequence's value is a list of these
@@ -33,7 +33,7 @@ def encode(attributes: Attributes) -> bytes:
             dataset[tag] = value
         elif vr == "SQ":
             items = _value(vr, value, encodings)
-            dataset[tag] = RawDataElement(tag, vr, len(items), items, 0, False, True)
+            dataset[tag] = RawDataElement(Tag(tag), vr, len(items), items, 0, False, True)
         else:  # a scanner's invalid patient ID must stay as it is
             dataset[tag] = DataElement(tag, vr, value, validation_mode=config.IGNORE)
     dataset.set_original_encoding(False, True, dataset._character_set)  # keeps raw elements raw
@@ -56,12 +56,11 @@ def item(content: bytes, tag: int = ItemTag) -> bytes:
 
 @cache
 def _entry(keyword: str) -> tuple[int, str]:
-    tag: BaseTag = Tag(keyword)
-    return int(tag), dictionary_VR(tag)
+    return int(Tag(keyword)), dictionary_VR(keyword)
 
 
 def _nested(attributes: Attributes, encodings: Sequence[str]) -> bytes:
-    parts = []
+    parts: list[bytes] = []
     for keyword in sorted(attributes, key=_entry):
         tag, vr = _entry(keyword)
         value = _value(vr, attributes[keyword], encodings)

@@ -3,17 +3,16 @@
 What identifies the patient or the study is never altered, however invalid it is.
 """
 
-import math
+import hashlib
 import re
 from datetime import date
 from typing import Any
 
-from pydicom import DataElement, Dataset
+from pydicom import Dataset
 from pydicom.charset import python_encoding
-from pydicom.datadict import dictionary_VR
-from pydicom.multival import MultiValue
+from pydicom.dataelem import RawDataElement, convert_raw_data_element
+from pydicom.multival import ConstrainedList
 
-from sr_writer.dicom.encoding import NUMBER_FORMATS, Attributes
 from sr_writer.identity import derived_uid
 
 _REQUIRED_AS_THEY_ARE = (
@@ -24,20 +23,30 @@ _REQUIRED_AS_THEY_ARE = (
     "ReferringPhysicianName",
 )
 _OPTIONAL_AS_THEY_ARE = ("IssuerOfPatientID", "StudyDescription", "InstitutionName")
+_IDENTIFYING = (
+    "StudyInstanceUID",
+    "PatientID",
+    "IssuerOfPatientID",
+    "PatientName",
+    "PatientBirthDate",
+    "PatientSex",
+)
 LABEL_KEYWORDS = ("ViewName", "ImageComments", "SeriesDescription", "StageName", "ProtocolName")
 _LONGEST_LABEL = 10240  # the most that any of them may hold
+_TIME = r"([01][0-9]|2[0-3])([0-5][0-9]([0-5][0-9](\.[0-9]+)?)?)?"
 _UTC_OFFSET = "[+-][01][0-9][0-5][0-9]"
-_CENTIMETRES = 3
-_TWO_DIMENSIONAL = 1
 
 
 def values(header: Dataset, keyword: str) -> list[Any]:
     """An attribute's values; none if it is absent, empty or too damaged to parse."""
     try:
-        value = header.get(keyword)
+        element = header.get_item(keyword)
+        if isinstance(element, RawDataElement):  # parsed on the side: see `_as_it_is`
+            element = convert_raw_data_element(element, encoding=header._character_set, ds=header)
+        value = None if element is None else element.value
     except Exception:  # pydicom parses on first access, and fails in many ways
         return []
-    if isinstance(value, MultiValue | list):
+    if isinstance(value, ConstrainedList | list):
         return list(value)
     return [] if value is None or value == "" else [value]
 
@@ -64,10 +73,10 @@ def patient_and_study(header: Dataset) -> dict[str, Any]:
         "SpecificCharacterSet": character_sets if known else "ISO_IR 192",
         "TimezoneOffsetFromUTC": _matching(header, "TimezoneOffsetFromUTC", _UTC_OFFSET),
         "PatientAge": _matching(header, "PatientAge", "[0-9]{3}[DWMY]"),
-        **{keyword: text(header, keyword) for keyword in _OPTIONAL_AS_THEY_ARE},
+        **{keyword: _as_it_is(header, keyword) for keyword in _OPTIONAL_AS_THEY_ARE},
     }
     return {
-        **{keyword: text(header, keyword) for keyword in _REQUIRED_AS_THEY_ARE},
+        **{keyword: _as_it_is(header, keyword) for keyword in _REQUIRED_AS_THEY_ARE},
         **{keyword: value for keyword, value in optional.items() if value},
         "PatientSex": sex if sex in {"M", "F", "O"} else "",
         "PatientBirthDate": _date(text(header, "PatientBirthDate")),
@@ -75,6 +84,16 @@ def patient_and_study(header: Dataset) -> dict[str, Any]:
         "StudyDate": _date(text(header, "StudyDate")),
         "StudyTime": _time(text(header, "StudyTime")),
     }
+
+
+def exam_key(header: Dataset) -> str:
+    """A hash that the loops of one exam share, and that a loop shares with its results.
+
+    The study's UID is not enough, because some scanners reuse it for the next patient.
+    """
+    attributes = patient_and_study(header)
+    identity = [str(attributes.get(keyword, "")).rstrip("^= ") for keyword in _IDENTIFYING]
+    return hashlib.sha256(repr(identity).encode()).hexdigest()
 
 
 def labels(header: Dataset) -> list[str]:
@@ -88,61 +107,10 @@ def labels(header: Dataset) -> list[str]:
     return list(dict.fromkeys(" ".join(label.split()) for label in printable if label.strip()))
 
 
-def calibration(header: Dataset) -> dict[str, Any]:
-    """What a viewer needs to show true shapes and measure true distances."""
-    aspect = _lengths(header, "PixelAspectRatio")
-    attributes = {
-        "SequenceOfUltrasoundRegions": regions(header),
-        "PixelSpacing": [f"{length:.9g}" for length in _lengths(header, "PixelSpacing")],
-        "PixelAspectRatio": aspect if len(set(aspect)) == 2 else [],
-    }
-    return {keyword: value for keyword, value in attributes.items() if value}
-
-
-def regions(header: Dataset) -> list[Attributes]:
-    return [
-        {element.keyword: value for element in region if (value := _numbers(element))}
-        for region in values(header, "SequenceOfUltrasoundRegions")
-        if _parses(region)
-    ]
-
-
-def pixel_spacing(header: Dataset) -> list[float]:
-    """Millimetres between rows and between columns, if the scanner gave one such calibration."""
-    spacings = {
-        (abs(region["PhysicalDeltaY"][0]) * 10, abs(region["PhysicalDeltaX"][0]) * 10)
-        for region in regions(header)
-        if region.get("RegionSpatialFormat") == [_TWO_DIMENSIONAL]
-        and region.get("PhysicalUnitsXDirection") == [_CENTIMETRES]
-        and region.get("PhysicalUnitsYDirection") == [_CENTIMETRES]
-        and region.keys() >= {"PhysicalDeltaX", "PhysicalDeltaY"}
-    }
-    if len(spacings) == 1 and _are_lengths(spacing := list(spacings.pop())):
-        return spacing
-    return _lengths(header, "PixelSpacing")
-
-
-def _parses(region: object) -> bool:
-    try:
-        return isinstance(region, Dataset) and bool(list(region))
-    except Exception:  # as in `values`
-        return False
-
-
-def _numbers(element: DataElement) -> list[Any]:
-    """The values of a standard binary number. That leaves out group lengths and private data."""
-    if element.keyword and element.VR in NUMBER_FORMATS.keys() & {dictionary_VR(element.tag)}:
-        return list(element.value) if element.VM > 1 else [element.value] * element.VM
-    return []
-
-
-def _lengths(header: Dataset, keyword: str) -> list[Any]:
-    pair = values(header, keyword)
-    return pair if _are_lengths(pair) else []
-
-
-def _are_lengths(pair: list[Any]) -> bool:
-    return len(pair) == 2 and all(isinstance(x, int | float) and 0 < x < math.inf for x in pair)
+def _as_it_is(header: Dataset, keyword: str) -> Any:
+    """Text; or the bytes, where they defy the character set and decoding would change them."""
+    value = text(header, keyword)
+    return header.get_item(keyword).value if "\N{REPLACEMENT CHARACTER}" in value else value
 
 
 def _matching(header: Dataset, keyword: str, pattern: str) -> str:
@@ -159,6 +127,5 @@ def _date(value: str) -> str:
 
 
 def _time(value: str) -> str:
-    valid = r"([01][0-9]|2[0-3])([0-5][0-9]([0-5][0-9](\.[0-9]{1,6})?)?)?"
-    match = re.match(valid, value.replace(":", ""))
-    return match[0] if match else ""
+    digits = "".join(part.zfill(2) for part in value.split(":") if part)[: len("HHMMSS.FFFFFF")]
+    return digits if re.fullmatch(_TIME, digits) else ""

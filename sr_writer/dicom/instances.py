@@ -7,8 +7,7 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-from pydicom import Dataset
-from pydicom.uid import UltrasoundMultiFrameImageStorage
+from pydicom import Dataset, uid
 
 from sr_writer.dicom import codes, inherited
 from sr_writer.dicom.encoding import Attributes
@@ -22,6 +21,14 @@ SERIES = {
     "summary": ("US", "Lung AI key frames", 3),
     "seg": ("SEG", "Lung AI masks", 4),
     "report": ("SR", "Lung AI report", 5),
+}
+# Scanners also put loops in single-frame and retired classes, where a frame number is invalid.
+_CLASSES_WITH_FRAME_NUMBERS = {
+    uid.UltrasoundMultiFrameImageStorage,
+    uid.EnhancedUSVolumeStorage,
+    uid.MultiFrameGrayscaleByteSecondaryCaptureImageStorage,
+    uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage,
+    uid.MultiFrameTrueColorSecondaryCaptureImageStorage,
 }
 
 
@@ -37,14 +44,16 @@ class Instance:
         return cls(
             inherited.uid(header, "StudyInstanceUID"),
             inherited.uid(header, "SeriesInstanceUID"),
-            inherited.text(header, "SOPClassUID") or UltrasoundMultiFrameImageStorage,
+            inherited.text(header, "SOPClassUID") or uid.UltrasoundMultiFrameImageStorage,
             inherited.uid(header, "SOPInstanceUID"),
         )
 
     def reference(self, frames: Sequence[int] = ()) -> dict[str, Any]:
         """An item that refers to this object, or to some of its frames, numbered from 1."""
         item = {"ReferencedSOPClassUID": self.sop_class, "ReferencedSOPInstanceUID": self.uid}
-        return {**item, "ReferencedFrameNumber": list(frames)} if frames else item
+        if frames and self.sop_class in _CLASSES_WITH_FRAME_NUMBERS:
+            return {**item, "ReferencedFrameNumber": list(frames)}
+        return item
 
 
 @dataclass(frozen=True)
@@ -124,8 +133,8 @@ def by_study_and_series(instances: Iterable[Instance]) -> list[Attributes]:
         {
             "StudyInstanceUID": study,
             "ReferencedSeriesSequence": [
-                {"SeriesInstanceUID": uid, "ReferencedSOPSequence": items}
-                for uid, items in series.items()
+                {"SeriesInstanceUID": series_uid, "ReferencedSOPSequence": items}
+                for series_uid, items in series.items()
             ],
         }
         for study, series in studies.items()

@@ -1,36 +1,15 @@
 """Writes the results of a whole exam from the stored results of its loops."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from pydicom import Dataset
-
-from sr_writer.dicom import content, inherited
+from sr_writer.dicom import content
+from sr_writer.dicom.inherited import exam_key, patient_and_study
 from sr_writer.dicom.instances import Family
 from sr_writer.exam.loops import Exam, read_loop
 from sr_writer.exam.page import write_page
 from sr_writer.exam.report import write_report
 from sr_writer.zones import DEFAULT_ZONES
-
-_IDENTIFYING = (
-    "StudyInstanceUID",
-    "PatientID",
-    "IssuerOfPatientID",
-    "PatientName",
-    "PatientBirthDate",
-    "PatientSex",
-)
-
-
-def exam_key(header: Dataset) -> str:
-    """A hash that the loops of one exam share, and that a loop shares with its results.
-
-    The study's UID is not enough, because some scanners reuse it for the next patient.
-    """
-    attributes = inherited.patient_and_study(header)
-    identity = [attributes.get(keyword, "").rstrip("^= ") for keyword in _IDENTIFYING]
-    return hashlib.sha256(repr(identity).encode()).hexdigest()
 
 
 def write_exam(
@@ -52,7 +31,7 @@ def write_exam(
     earlier = content.earlier_report(predecessor)
     family = Family(
         seed=repr(([(loop.report.uid, loop.zone) for loop in exam.loops], earlier)),
-        patient_and_study=inherited.patient_and_study(exam.loops[0].header),
+        patient_and_study=patient_and_study(exam.loops[0].header),
         model=", ".join(sorted({loop.model for loop in exam.loops})),
         first_series_number=min(loop.series_number for loop in exam.loops) // 10 * 10,
         name=f"{len(exam.loops)} loops",

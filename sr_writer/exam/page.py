@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from pydicom import dcmread
-from pydicom.pixels import pixel_array
+from pydicom.pixels.utils import pixel_array
 from pydicom.uid import JPEGBaseline8Bit
 
 from sr_writer import drawing, wording
@@ -128,7 +128,7 @@ def _worst_frame(worst: WorstFrame) -> Pixels:
     height, width = worst.scan_box.height * tall, worst.scan_box.width * wide
     scale = min((_PICTURE_BOTTOM - _PICTURE_TOP) / height, (_WIDTH - 24) / width)
     size = max(1, int(width * scale)), max(1, int(height * scale))
-    return np.asarray(cv2.resize(frame, size, interpolation=cv2.INTER_AREA))[..., ::-1]
+    return np.asarray(cv2.resize(frame, size, interpolation=cv2.INTER_AREA), np.uint8)[..., ::-1]
 
 
 def _paste(picture: Pixels, space: Pixels) -> None:

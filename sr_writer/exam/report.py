@@ -14,15 +14,15 @@ def write_report(path: Path, family: Family, exam: Exam, predecessor: Instance |
     page = family.instance("exam_page")
     conclusions = [
         content.text(codes.CONCLUSION, f"{exam.conclusion} {exam.total}"),
-        *(content.text(codes.LOOP, _line(loop)) for loop in exam.loops),
+        *(content.text(codes.FINDINGS, _line(loop)) for loop in exam.loops),
     ]
     whole_exam = [
         content.code(codes.VERDICT, codes.VERDICTS[exam.verdict]),
-        content.number(codes.ZONES_COVERED, len(exam.zone_scores), codes.NO_UNITS),
+        content.number(codes.ZONES_COVERED, len(exam.zone_scores), codes.ZONES_UNIT),
     ]
     if exam.zone_scores:
         total = sum(exam.zone_scores.values())
-        whole_exam.append(content.number(codes.TOTAL, total, codes.NO_UNITS))
+        whole_exam.append(content.number(codes.TOTAL, total, codes.POINTS_UNIT))
     groups = [
         content.group(
             family, "Whole exam", [*whole_exam, content.image(codes.BEST_ILLUSTRATION, page)]
