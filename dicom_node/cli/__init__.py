@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from dicom_node.cli import adapt
 from dicom_node.cli.check import check
 from dicom_node.cli.demo import demo
 from dicom_node.cli.evaluate import evaluate
@@ -24,6 +25,7 @@ app.command()(summarize)
 app.command()(demo)
 app.command()(train)
 app.command()(evaluate)
+app.add_typer(adapt.app, name="adapt")
 
 
 def _show_version(wanted: bool) -> None:

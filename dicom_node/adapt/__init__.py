@@ -1,0 +1,1 @@
+"""From a site's own archive to its own model: suggest, label, train, compare."""

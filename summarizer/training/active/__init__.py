@@ -1,0 +1,1 @@
+"""Active learning: which few samples to ask a person about."""
