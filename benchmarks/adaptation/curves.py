@@ -90,14 +90,14 @@ def tested_rows(clips: list[Clip], split: int) -> Column:
 def curve(
     task: Task, sampler: Sampler, points: Floats, grades: Floats, tested: Column, split: int
 ) -> list[float]:
-    """The score after each round, and last with every label. All samplers start alike."""
+    """The score after each round. All samplers start from the same labels."""
     pool, truth = points[~tested], grades[~tested]
     known, rng = np.full(len(pool), np.nan, np.float32), np.random.default_rng(split)
     asked = list(rng.permutation(len(pool))[: task.counts.start])
     scores = []
-    for count in (*task.counts, None):
+    for _ in task.counts:
         known[asked] = truth[asked]
-        classifier = sampler.teach(pool, known if count else truth)
+        classifier = sampler.teach(pool, known)
         scores.append(task.score(grades[tested], classifier, points[tested]) if classifier else 0)
         ranked = sampler.ranked(pool, classifier, rng)
         asked = sampler.batch(pool, iter(ranked[np.isnan(known[ranked])]), task.counts.step)
@@ -105,7 +105,7 @@ def curve(
 
 
 def measure(task: Task, clips: list[Clip], analyser: Analyser, work: Path) -> dict[int, dict]:
-    """By split and sampler. Each split is saved, so a stopped run resumes."""
+    """By split and sampler: the curve, then the all-labels figure. A stopped run resumes."""
     samples = cache(lambda: task.samples(clips, analyser, work))
     points = cache(lambda learner: learner.project(samples()[1]))  # uses no labels
     results = {}
@@ -114,10 +114,16 @@ def measure(task: Task, clips: list[Clip], analyser: Analyser, work: Path) -> di
         if not path.exists():
             owners, _, grades = samples()
             tested = tested_rows(owners, split)
-            curves = {
-                name: curve(task, sampler, points(sampler.learner), grades, tested, split)
-                for name, sampler in SAMPLERS.items()
-            }
+            curves = {}
+            for learner in Learner:
+                seen = points(learner)
+                classifier = learner.fit(seen[~tested], grades[~tested])
+                with_all_labels = task.score(grades[tested], classifier, seen[tested])
+                curves |= {
+                    name: [*curve(task, sampler, seen, grades, tested, split), with_all_labels]
+                    for name, sampler in SAMPLERS.items()
+                    if sampler.learner is learner
+                }
             path.write_text(json.dumps(curves))
         results[split] = json.loads(path.read_text())
     return results

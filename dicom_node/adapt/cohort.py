@@ -29,7 +29,7 @@ def is_held_out(patient: str) -> bool:
 
 def assign(archive: Archive, entries: Mapping[Path, Entry]) -> dict[Path, Clip]:
     """A fold for each loop, by patient. Left out are those that could leak a held-out patient:
-    unlabelled videos of no named patient, and copies of a held-out loop under another name."""
+    unlabelled loops of no known patient, and copies of a held-out loop under another name."""
     patients = _patients(archive, entries)
     labels = {path: entry.labels for path, entry in entries.items()}
     held_out = {patient for patient in patients.values() if is_held_out(patient)}
@@ -70,13 +70,18 @@ def _is_graded(labels: Labels | None) -> bool:
 
 
 def _patients(archive: Archive, entries: Mapping[Path, Entry]) -> dict[Path, str]:
-    patients = {loop.path: loop.patient for loop in archive.loops}
+    """The sheet's name before the header's. A header that the sheet overrules anywhere names
+    nobody, or its other loops could land on the other side of the split."""
+    named = {path: entry.patient for path, entry in entries.items() if entry.patient}
+    overruled = {e.patient for e in archive.loops if named.get(e.path, e.patient) != e.patient}
+    patients = {
+        loop.path: named.get(loop.path, "" if loop.patient in overruled else loop.patient)
+        for loop in archive.loops
+    }
     for path, entry in entries.items():
-        if path in patients:
-            patients[path] = entry.patient or patients[path]
         if entry.is_labelled and path not in patients:
             reason = archive.skipped.get(path, "it is not a loop")
             raise entry.row.error("file", f"{reason}; restore the file, or delete the row")
         if entry.is_labelled and not patients[path]:
-            raise entry.row.error("patient", "this file names no patient: give each one a code")
+            raise entry.row.error("patient", "this loop's patient is not known: give each a code")
     return patients

@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.adaptation import curves
 from summarizer.training.active.classifiers import Learner
-from summarizer.training.active.sampler import SAMPLERS, Query, densest, least_correlated
+from summarizer.training.active.sampler import SAMPLERS, densest, least_correlated
 from summarizer.training.examples import Labels
 from summarizer.training.manifest import Clip
 
@@ -68,15 +68,17 @@ def test_the_benchmark_chooses_and_reports_on_different_patients():
 def test_the_benchmark_sees_a_gain_where_there_is_one():
     points, grades, _ = bands(600, 4)
     task = curves.Task("bands", "accuracy", range(12, 37, 8), curves.TASKS[1].score, None)
-    area = {
-        query: curves.areas(
-            np.array(
-                [
-                    curves.curve(task, SAMPLERS[f"svm-{query}"], points, grades, tested, split)
-                    for split, tested in enumerate(np.arange(600) % 3 == np.c_[:3])
-                ]
-            )
-        ).mean()
-        for query in (Query.RANDOM, Query.BVSB)
-    }
-    assert area[Query.BVSB] > area[Query.RANDOM]
+    splits = list(enumerate(np.arange(600) % 3 == np.c_[:3]))
+    random, bvsb = (
+        np.array([curves.curve(task, sampler, points, grades, rows, n) for n, rows in splits])
+        for sampler in (SAMPLERS["svm-random"], SAMPLERS["svm-bvsb"])
+    )
+    assert np.array_equal(random[:, 0], bvsb[:, 0])
+    assert bvsb[:, -1].mean() > random[:, -1].mean()
+
+
+def test_the_area_is_the_mean_height_and_the_target_is_a_share_of_the_all_labels_figure():
+    task = curves.Task("", "", range(10, 31, 10), None, None)
+    assert curves.areas(np.array([[0.2, 0.4, 0.8, 0.9]])) == pytest.approx([0.45])
+    assert curves.labels_needed(task, np.array([[0.2, 0.46, 0.8, 0.5]])) == "20"
+    assert curves.labels_needed(task, np.array([[0.2, 0.4, 0.8, 0.9]])) == "over 30"

@@ -98,6 +98,11 @@ def test_a_patient_stays_on_one_side_even_under_another_name(export, look, tmp_p
     assert {folds["0"], folds["2"]} == {0, 1}
     assert all(folds[str(seed)] == folds[str(seed + 1)] for seed in range(0, 12, 2))
 
+    coded = {"file": export / "4.dcm", "patient": patient_ids(9, held_out=True)[-1]}
+    clips = assign(look(), read_entries(write_sheet(sheet, [*rows_of(sheet), coded])))
+    assert clips[export / "4.dcm"].fold == HELD_OUT
+    assert export / "5.dcm" not in clips
+
 
 def test_labels_that_cannot_be_used_stop_the_run_before_it_starts(
     export, look, shared_data, tmp_path
