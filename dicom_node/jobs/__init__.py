@@ -1,4 +1,4 @@
-"""What the node remembers: the files in its spool, and the database that tracks them."""
+"""The job store: the database that tracks the files in the spool and their deliveries."""
 
 from dicom_node.jobs.records import (
     Counts,
@@ -7,9 +7,9 @@ from dicom_node.jobs.records import (
     DestinationStatus,
     Job,
     JobState,
-    StoreError,
 )
 from dicom_node.jobs.store import JobStore
+from dicom_node.spool import StoreError
 
 __all__ = [
     "Counts",

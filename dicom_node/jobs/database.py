@@ -7,9 +7,8 @@ from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, mak
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError
 
-from dicom_node.jobs.records import StoreError
-from dicom_node.jobs.spool import Spool
 from dicom_node.jobs.tables import FORMAT_VERSION, metadata, store_format
+from dicom_node.spool import Spool, StoreError
 
 _TIMEOUT_SECONDS = 30
 _CREATION_LOCK = 0x4C55534E  # any number that other users of the PostgreSQL database do not lock
@@ -17,12 +16,14 @@ _CREATION_LOCK = 0x4C55534E  # any number that other users of the PostgreSQL dat
 
 def open_database(url: str | None, spool: Spool) -> Engine:
     """The database at `url`, or else SQLite in the data folder; its tables are made if need be."""
-    engine = _postgresql(url) if url else _sqlite(spool.root / "jobs.sqlite")
     try:
+        engine = _postgresql(url) if url else _sqlite(spool.root / "jobs.sqlite")
         with engine.begin() as db:
             _check_format(db, spool)
     except DBAPIError as error:
         raise StoreError(f"The database cannot be opened: {error.orig}") from error
+    except OSError as error:
+        raise StoreError(f"The database cannot be opened: {error}") from error
     return engine
 
 

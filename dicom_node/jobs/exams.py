@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from dicom_node.jobs import lifecycle
 from dicom_node.jobs.database import insert
@@ -29,6 +29,16 @@ def schedule(db: Connection, job: Job, quiet_seconds: float) -> None:
     if job.is_exam or job.exam_key is None:
         return
     now = time.time()
+    # A loop that turns out to be another patient's must leave the report that it was in.
+    versions = jobs.alias()
+    left = select(versions.c.exam_key).where(
+        versions.c.sop_instance_uid == job.sop_instance_uid,
+        versions.c.exam_key != job.exam_key,
+        versions.c.superseded,
+    )
+    reported = jobs.c.is_exam & (jobs.c.state != JobState.EXPIRED)
+    lifecycle.queue_again(db, reported, jobs.c.exam_key.in_(left), delay=quiet_seconds)
+
     is_its_exam = jobs.c.is_exam & (jobs.c.exam_key == job.exam_key)
     if job.status not in _REPORTED:
         # A still changes no report, but shows that the exam goes on.

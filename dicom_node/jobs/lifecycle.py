@@ -8,8 +8,9 @@ import time
 
 from sqlalchemy import ColumnElement, Connection, select
 
-from dicom_node.jobs.records import UNFINISHED, Job, JobState, Outcome
+from dicom_node.jobs.records import UNFINISHED, Job, JobState
 from dicom_node.jobs.tables import jobs
+from dicom_node.spool import Outcome
 from summarizer.results import Status
 
 ID_LENGTH = 24  # hex digits of a SHA-256
@@ -33,18 +34,21 @@ def queue_again(db: Connection, *conditions: ColumnElement[bool], delay: float =
     return db.execute(again.where(*conditions)).rowcount
 
 
-def due_runs(db: Connection, limit: int) -> list[tuple[str, int]]:
-    """The ID and run of the jobs that are ready for DBOS's queue."""
-    due = select(jobs.c.id, jobs.c.run).where(jobs.c.due_at <= time.time())
-    return [(job_id, run) for job_id, run in db.execute(due.order_by(jobs.c.due_at).limit(limit))]
+def repeat_run(db: Connection, job_id: str, run: int) -> None:
+    this_run = jobs.update().where(jobs.c.id == job_id, jobs.c.run == run)
+    db.execute(this_run.values(due_at=time.time()))
 
 
-def note_enqueued(db: Connection, job_id: str, run: int) -> None:
-    db.execute(jobs.update().where(jobs.c.id == job_id, jobs.c.run == run).values(due_at=None))
+def due_runs(db: Connection, limit: int) -> list[tuple[str, int, float]]:
+    """The ID, run and due time of the jobs that are ready for DBOS's queue."""
+    due = select(jobs.c.id, jobs.c.run, jobs.c.due_at).where(jobs.c.due_at <= time.time())
+    return list(db.execute(due.order_by(jobs.c.due_at).limit(limit)))
 
 
-def is_current(job_id: str, run: int) -> ColumnElement[bool]:
-    return (jobs.c.id == job_id) & (jobs.c.run == run) & jobs.c.state.in_(UNFINISHED)
+def note_enqueued(db: Connection, job_id: str, due_at: float) -> None:
+    db.execute(
+        jobs.update().where(jobs.c.id == job_id, jobs.c.due_at == due_at).values(due_at=None)
+    )
 
 
 def begin(db: Connection, job_id: str, run: int) -> Job | None:
@@ -80,6 +84,7 @@ def finish(db: Connection, job_id: str, run: int, outcome: Outcome) -> Job | Non
 
 
 def _move(db: Connection, job_id: str, run: int, /, **values: object) -> Job | None:
-    move = jobs.update().where(is_current(job_id, run)).values(**values).returning(jobs)
+    is_current = jobs.c.id == job_id, jobs.c.run == run, jobs.c.state.in_(UNFINISHED)
+    move = jobs.update().where(*is_current).values(**values).returning(jobs)
     row = db.execute(move).one_or_none()
     return Job.from_row(row) if row else None

@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterable
 from sqlalchemy import ColumnElement, Connection, exists, select
 
 from dicom_node.jobs.database import insert
-from dicom_node.jobs.records import ORIGINAL, OWED, Delivery, DeliveryState, Parcel
+from dicom_node.jobs.records import ORIGINAL, OWED, Delivery, DeliveryState
 from dicom_node.jobs.tables import deliveries, jobs, outages
+from dicom_node.spool import Parcel
 
 LONGEST_BACK_OFF_SECONDS = 30
 REFUSED_BACK_OFF_SECONDS = 3600  # a refusal stands until somebody reconfigures the destination

@@ -9,10 +9,6 @@ from sqlalchemy import Row
 ORIGINAL = "original"
 
 
-class StoreError(Exception):
-    """The store cannot be opened, or a command makes no sense. The message is for the admin."""
-
-
 class JobState(StrEnum):
     QUEUED = "queued"
     RUNNING = "running"
@@ -81,28 +77,6 @@ class Delivery(Record):
     attempts: int
     cause: str | None
     updated_at: float
-
-
-@dataclass(frozen=True)
-class Parcel:
-    """An object in the spool that destinations may ask for."""
-
-    kind: str
-    path: str  # relative to the data folder
-    sop_class_uid: str
-    sop_instance_uid: str
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What a run made of a job."""
-
-    status: str | None = None
-    reason: str | None = None
-    verdict: str | None = None
-    abnormal: float | None = None
-    exam_key: str | None = None
-    parcels: tuple[Parcel, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,10 @@ from dicom_node.jobs.records import (
     DestinationStatus,
     Job,
     JobState,
-    StoreError,
 )
-from dicom_node.jobs.spool import Spool
 from dicom_node.jobs.tables import deliveries, jobs, outages, workers
 from dicom_node.settings import Settings
+from dicom_node.spool import Spool, StoreError
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The node's side of the analysis process, which a loop may crash without harm to the node."""
 
 import multiprocessing
+import os
 import signal
 import subprocess
 import sys
@@ -8,9 +9,8 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
-from dicom_node.jobs.records import Outcome
-from dicom_node.jobs.spool import Spool
 from dicom_node.settings import Settings
+from dicom_node.spool import Outcome, Spool
 
 _START_SECONDS = 600
 
@@ -95,6 +95,7 @@ class Analyst:
                 self._process = subprocess.Popen(
                     [sys.executable, "-P", "-m", "dicom_node.node.child", str(far_end.fileno())],
                     stdin=subprocess.PIPE,  # closes when this process ends, however it ends
+                    env={"MALLOC_ARENA_MAX": "2", **os.environ},  # not a heap for each thread
                     pass_fds=[far_end.fileno()],
                 )
             self._pipe.send((self._spool, self._settings))

@@ -1,5 +1,6 @@
 """The analysis process: the only part of a node that imports torch or decodes a loop to score."""
 
+import ctypes
 import errno
 import json
 import logging
@@ -7,26 +8,28 @@ import os
 import signal
 import sys
 import threading
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydicom.filereader import read_file_meta_info
 
-from dicom_node.jobs.records import Outcome, Parcel
-from dicom_node.jobs.spool import Spool, staged
 from dicom_node.logs import configure_logging
 from dicom_node.node.analyst import AnalysisError, ExamTask, LoopTask
 from dicom_node.processing import process
 from dicom_node.reading import UnreadableError, read_header
 from dicom_node.settings import Settings
-from sr_writer.exam import exam_key, write_exam
+from dicom_node.spool import Outcome, Parcel, Spool, staged
+from sr_writer.dicom.inherited import exam_key
+from sr_writer.exam import write_exam
 
 if TYPE_CHECKING:
     from summarizer.analyser import Analyser
 
 log = logging.getLogger("dicom_node.node.child")
 
+_REST_SECONDS = 1
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO, errno.ESTALE, errno.EFBIG)
 
 
@@ -50,17 +53,27 @@ def _exit_with_parent() -> None:
 def _serve(pipe: Connection) -> None:
     spool, settings = pipe.recv()
     configure_logging(settings.log)
+    # Nothing here compiles GPU kernels, and torch would load their compiler: 70 MB at rest.
+    sys.modules["triton"] = None  # type: ignore[assignment]
     from summarizer.analyser import Analyser
     from summarizer.bundle import BundleError
+    from summarizer.device import DeviceError
 
     try:
         analyser = Analyser.load(settings.model, settings.device)
-    except BundleError as error:
+    except (BundleError, DeviceError) as error:
         pipe.send(AnalysisError(str(error)))
         return
     pipe.send(str(analyser.identity))
     while True:
+        if not pipe.poll(_REST_SECONDS):
+            _return_freed_memory()
         pipe.send(_attempt(pipe.recv(), spool, analyser, settings))
+
+
+def _return_freed_memory() -> None:
+    with suppress(AttributeError):  # only glibc hoards it, and only glibc has this function
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _attempt(

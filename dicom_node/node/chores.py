@@ -7,6 +7,8 @@ from typing import Self
 
 from sqlalchemy.exc import DBAPIError
 
+from dicom_node.node.analyst import StartError
+
 log = logging.getLogger(__name__)
 
 _STOP_SECONDS = 5
@@ -65,7 +67,7 @@ class Chore:
 def log_failure(message: str, error: Exception, **fields: str) -> None:
     if isinstance(error, DBAPIError):
         log.error("%s: the database says: %s", message, error.orig, extra=fields)
-    elif isinstance(error, OSError):
+    elif isinstance(error, OSError | StartError):  # their texts quote no header
         log.error("%s: %s", message, error, extra=fields)
     else:
         log.error(message, exc_info=error, extra=fields)

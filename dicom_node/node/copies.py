@@ -11,7 +11,7 @@ from pydicom import Dataset
 
 from dicom_node.reading import UnreadableError
 from dicom_node.reading.dicom_file import open_dicom
-from sr_writer.exam import exam_key
+from sr_writer.dicom.inherited import exam_key
 
 
 class Likeness(Enum):

@@ -18,15 +18,20 @@ _BATCH = 25  # objects on one association; after a crash, at most these are sent
 class Couriers:
     def __init__(self, store: JobStore, settings: SettingsFile, worker: str) -> None:
         self._store, self._settings, self._worker = store, settings, worker
+        self._followed: Settings | None = None
         self._deliverers: dict[str, Chore] = {}
         self._askers: dict[str, Chore] = {}  # for storage commitment, which can take its time
 
-    def follow(self, settings: Settings) -> None:
-        """Take up these settings. The threads of a removed destination stay, and idle."""
+    def follow_settings(self) -> None:
+        """Take up any edit. The threads of a removed destination stay, and idle."""
+        settings = self._settings.current
+        if settings == self._followed:
+            return
         routing.reconcile(self._store, settings)
         for name in {each.name for each in settings.destinations} - self._deliverers.keys():
             self._deliverers[name] = self._employ("deliver to", self._deliver, name)
             self._askers[name] = self._employ("ask for commitment of", self._ask, name)
+        self._followed = settings
         self.wake()
 
     def wake(self) -> None:

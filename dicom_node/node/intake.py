@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 # A scanner that repeats an object this long after its delivery wants it delivered again.
 RESEND_AFTER_SECONDS = 60
 # More versions of one UID than this in an hour look like a circle through a router that edits.
-MOST_VERSIONS_AN_HOUR = 5
+MOST_VERSIONS_AN_HOUR = 25
 
 
 class Intake:
@@ -49,12 +49,14 @@ class Intake:
         """Finish what a crash interrupted: a file without its job, or a half-done expiry."""
         spool = self._store.spool
         with self._store.engine.connect() as db:
-            kept = set(db.scalars(select(jobs.c.id).where(jobs.c.state != JobState.EXPIRED)))
-        for job_id, sender in [each for each in spool.originals() if each[0] not in kept]:
+            live = select(jobs.c.id, jobs.c.sender).where(jobs.c.state != JobState.EXPIRED)
+            kept = set(map(tuple, db.execute(live)))
+        for job_id, sender in set(spool.originals()) - kept:
             path = spool.original_of(job_id, sender)
             if known := self._store.job(job_id):
                 if known.state == JobState.EXPIRED:
                     spool.delete(known)
+                path.unlink(missing_ok=True)  # or it is a second sender's copy
                 continue
             try:
                 meta = read_file_meta_info(path)

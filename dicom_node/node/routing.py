@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from sqlalchemy import Connection, exists
 
 from dicom_node.jobs import Job, JobState, JobStore, lifecycle, outbox
-from dicom_node.jobs.records import ORIGINAL, DeliveryState, Parcel
-from dicom_node.jobs.spool import Spool
+from dicom_node.jobs.records import ORIGINAL, DeliveryState
 from dicom_node.jobs.tables import deliveries, jobs, outages
 from dicom_node.settings import Destination, Kind, Settings
+from dicom_node.spool import Parcel, Spool
 
 Route = list[str] | None  # names of destinations; None stands for all
 

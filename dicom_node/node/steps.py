@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from dicom_node.jobs import Job, JobStore, exams, lifecycle
-from dicom_node.jobs.records import Outcome
 from dicom_node.node import routing
 from dicom_node.node.analyst import AnalysisError, Analyst, ExamTask, LoopTask
 from dicom_node.settings import SettingsFile
+from dicom_node.spool import Outcome
 from summarizer.results import Status
 
 log = logging.getLogger(__name__)

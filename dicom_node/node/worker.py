@@ -62,12 +62,14 @@ def working(store: JobStore, settings: SettingsFile, name: str) -> Iterator[Work
             outbox.release(db, name)
         couriers = Couriers(store, settings, name)
         stack.callback(couriers.stop)
-        couriers.follow(settings.current)
-        stack.enter_context(settings.watching(couriers.follow))
+        couriers.follow_settings()
+        follower = stack.enter_context(Chore("follow the settings", couriers.follow_settings))
+        stack.enter_context(settings.watching(lambda _: follower.wake()))
 
         steps = Steps(store, settings, analyst, couriers.wake)
         with steps.turn:
             dispatcher = stack.enter_context(running_workflows(store, steps, name))
+            stack.callback(analyst.stop)  # before DBOS, so that no step ends without it
             stack.enter_context(Chore("heartbeat", heartbeat.beat, heartbeat.interval))
             model = analyst.wait_until_ready()
         yield Worker(couriers, dispatcher, heartbeat, model)

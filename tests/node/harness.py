@@ -43,8 +43,9 @@ class Site:
         self.settings |= changes
         self.config.write_text(yaml.safe_dump(self.settings))
 
-    def launch(self, command="serve"):
-        self.processes.append(NodeProcess(command, self.config))
+    def launch(self, command="serve", source=None):
+        """`source` is a folder with another `dicom_node` package."""
+        self.processes.append(NodeProcess(command, self.config, source))
         return self.processes[-1]
 
     def start(self, command="serve"):
@@ -70,9 +71,9 @@ class Site:
 
 
 class NodeProcess:
-    def __init__(self, command, config):
+    def __init__(self, command, config, source=None):
         arguments = [sys.executable, "-m", "dicom_node", command, "--config", config]
-        self.process = subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(arguments, cwd=source, stderr=subprocess.PIPE, text=True)
         self.lines = []
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()

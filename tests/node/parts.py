@@ -1,13 +1,13 @@
 """The node's receiving and delivering halves in this process, without the slow model."""
 
 from dicom_node.jobs import lifecycle
-from dicom_node.jobs.records import Outcome
 from dicom_node.jobs.tables import deliveries, jobs
 from dicom_node.node import retention
 from dicom_node.node.couriers import Couriers
 from dicom_node.node.intake import Intake
 from dicom_node.node.reception import receiving
 from dicom_node.settings import SettingsFile
+from dicom_node.spool import Outcome
 
 
 class Relay:
@@ -18,13 +18,13 @@ class Relay:
         self.file = SettingsFile(site.config)
         self.couriers = Couriers(self.store, self.file, "node")
         stack.callback(self.couriers.stop)
-        self.couriers.follow(self.file.current)
+        self.couriers.follow_settings()
         stack.enter_context(receiving(self.store, self.file, self.couriers.wake))
 
     def edit(self, **changes):
         self.site.edit(**changes)
         assert self.file.reload(), self.file.problem
-        self.couriers.follow(self.file.current)
+        self.couriers.follow_settings()
 
     def receive(self, path, **titles):
         self._dcmtk.store(self.site.port, path, **titles)

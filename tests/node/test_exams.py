@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from dicom_node.jobs import exams, lifecycle
-from dicom_node.jobs.records import Outcome
+from dicom_node.spool import Outcome
 from tests.support import make_object
 
 QUIET, BUSY = -1, 600  # quiet times that are already over, and far from over
@@ -32,7 +32,7 @@ def arrive(relay, tmp_path):
 
 def due(relay):
     with relay.store.engine.connect() as db:
-        return [run for run in lifecycle.due_runs(db, 100) if run[0].startswith("exam")]
+        return [run[:2] for run in lifecycle.due_runs(db, 100) if run[0].startswith("exam")]
 
 
 def test_it_takes_two_analysed_loops_of_one_exam_and_a_quiet_time(relay, arrive):
@@ -61,7 +61,8 @@ def test_a_loop_that_arrives_during_the_report_voids_it(relay, arrive):
 def test_a_corrected_loop_counts_once_and_for_the_right_patient(relay, arrive):
     other = arrive("analysed", BUSY)
     arrive("analysed", BUSY, SOPInstanceUID="1.2.3")
-    corrected = arrive("analysed", BUSY, exam_key="b", SOPInstanceUID="1.2.3")
+    corrected = arrive("analysed", QUIET, exam_key="b", SOPInstanceUID="1.2.3")
+    assert [job_id for job_id, _ in due(relay)] == ["exam-a"]
     with relay.store.engine.connect() as db:
         assert [loop.id for loop in exams.loops_of(db, "a")] == [other.id]
         assert [loop.id for loop in exams.loops_of(db, "b")] == [corrected.id]

@@ -1,9 +1,14 @@
 """Starting and stopping: what cannot work says why, and what is interrupted is resumed."""
 
 import os
+import shutil
 import signal
 import socket
+from pathlib import Path
 
+import pytest
+
+import dicom_node
 from dicom_node.jobs import JobState
 from tests.node.harness import assert_delivered_once, destination
 from tests.support import wait_until
@@ -28,7 +33,20 @@ def test_a_taken_port_stops_the_node(make_site):
     assert f"Cannot listen on 127.0.0.1:{port}: Address already in use" in log
 
 
-def test_sigterm_stops_cleanly_and_the_next_start_resumes(make_site, storescp, dcmtk, loops):
+@pytest.fixture
+def upgrade(tmp_path):
+    """The package with a change to the job workflow, of which DBOS would make a new version."""
+    package = shutil.copytree(Path(dicom_node.__file__).parent, tmp_path / "upgrade/dicom_node")
+    workflows = package / "node/workflows.py"
+    first_step = 'DBOS.run_step({"name": "analyse"}'
+    announcement = 'logging.warning("Upgraded"); '
+    workflows.write_text(workflows.read_text().replace(first_step, announcement + first_step))
+    return package.parent
+
+
+def test_sigterm_stops_cleanly_and_an_upgraded_node_resumes(
+    make_site, storescp, dcmtk, loops, upgrade
+):
     pacs, sent = storescp(), [loops.make() for _ in range(3)]
     pacs.stop()
     with socket.create_server(("127.0.0.1", 0)) as other:  # a taken console port stops nothing
@@ -51,6 +69,7 @@ def test_sigterm_stops_cleanly_and_the_next_start_resumes(make_site, storescp, d
     assert not is_listening(site.port)
 
     pacs.start()
-    site.start()
+    upgraded = site.launch(source=upgrade).wait_until_ready()
     site.settle()
+    assert upgraded.events("Upgraded")
     assert_delivered_once(pacs, sent)

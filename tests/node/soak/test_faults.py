@@ -5,6 +5,7 @@ import select
 import signal
 import socket
 import threading
+import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
@@ -81,6 +82,16 @@ def full_disk_while_writing_results(ward, loop):
         assert "File too large" in logged()["message"]
 
 
+def full_disk_under_the_database(ward, loop):
+    ward.node.analyst.suspend()
+    assert ward.send(loop)
+    wait_until(lambda: ward.site.job_of(loop).state == "running")
+    with ward.logging("A job was interrupted") as logged, failing_writes(ward.node.process.pid):
+        ward.node.analyst.resume()
+        assert "the database says" in logged()["message"]
+        time.sleep(0.2)  # for DBOS to fail at recording the failure
+
+
 def transfer_cut_midway(ward, loop):
     link = broken_link(ward.site.port, loop.stat().st_size // 2, stall=False)
     with ward.logging("midway through an object") as logged, link as port:
@@ -96,7 +107,7 @@ def scanner_that_stalls(ward, loop):
 
 
 def pacs_that_stalls(ward, loop):
-    with ward.logging("in time") as logged:
+    with ward.logging("it stalled") as logged:
         ward.pacs.process.send_signal(signal.SIGSTOP)
         assert ward.send(loop)
         assert logged()["destination"] == "pacs"
@@ -118,6 +129,7 @@ def unknown_sender(ward, loop):
 FAULTS = [
     full_disk_while_receiving,
     full_disk_while_writing_results,
+    full_disk_under_the_database,
     transfer_cut_midway,
     scanner_that_stalls,
     pacs_that_stalls,

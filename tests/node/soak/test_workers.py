@@ -8,7 +8,7 @@ from tests.support import wait_until
 
 
 def test_the_jobs_of_a_worker_killed_for_good_are_finished_by_another(
-    scale, measured, make_site, postgres_url, orthanc, dcmtk, loops
+    scale, measured, make_site, postgres, postgres_url, orthanc, dcmtk, loops
 ):
     count, silence = scale(short=(6, 2), full=(100, 20))
     site = make_site(
@@ -21,11 +21,20 @@ def test_the_jobs_of_a_worker_killed_for_good_are_finished_by_another(
         process.wait_until_ready()
     sent = [loops.make() for _ in range(count)]
 
+    postgres.stop()
+    try:
+        answer = dcmtk.store(site.port, sent[0], check=False)
+    finally:
+        postgres.start()
+    assert "OutOfResources" in answer.stdout + answer.stderr
+
     node.analyst.suspend()
+    worker.analyst.suspend()
     dcmtk.store(site.port, *sent)
+    wait_until(lambda: site.store.counts().jobs[JobState.RUNNING] == 2)
+    worker.analyst.resume()
     worker.wait_for("Finished", count // 3, timeout=300)
     # The node, which cannot analyse, now dies with jobs in its hands.
-    assert site.store.counts().jobs[JobState.RUNNING] >= 1
     node.kill()
     killed = time.monotonic()
     takeover = worker.wait_for("its work is taken over")

@@ -15,11 +15,38 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from dicom_node.jobs.records import Job, StoreError
+if TYPE_CHECKING:  # the analysis process has no use for the database
+    from dicom_node.jobs import Job
 
 FORMAT_VERSION = 1
+
+
+class StoreError(Exception):
+    """The store cannot be opened, or a command makes no sense. The message is for the admin."""
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """An object in the spool that destinations may ask for."""
+
+    kind: str
+    path: str  # relative to the data folder
+    sop_class_uid: str
+    sop_instance_uid: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a run made of a job."""
+
+    status: str | None = None
+    reason: str | None = None
+    verdict: str | None = None
+    abnormal: float | None = None
+    exam_key: str | None = None
+    parcels: tuple[Parcel, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -50,7 +77,7 @@ class Spool:
     def incoming(self) -> Path:
         return self.root / "incoming"
 
-    def original(self, job: Job) -> Path:
+    def original(self, job: "Job") -> Path:
         return self.original_of(job.id, job.sender)
 
     def original_of(self, job_id: str, sender: str) -> Path:
@@ -63,7 +90,7 @@ class Spool:
                 job_id, sender = path.stem.split(".")
                 yield job_id, bytes.fromhex(sender).decode()
 
-    def results(self, job: Job) -> Path:
+    def results(self, job: "Job") -> Path:
         """The folder of the results that stand. It is absent until there are some."""
         return self.run_folder(job.id, job.published_run or 0)
 
@@ -77,7 +104,7 @@ class Spool:
     def keep(self, synced_file: Path, job_id: str, sender: str) -> None:
         _sync(synced_file.replace(self.original_of(job_id, sender)).parent)
 
-    def delete(self, job: Job) -> None:
+    def delete(self, job: "Job") -> None:
         with suppress(FileNotFoundError):
             shutil.rmtree(self.results(job).parent)
         self.original(job).unlink(missing_ok=True)
