@@ -1,4 +1,7 @@
-"""One job's page, with what its player loads, its downloads and its buttons."""
+"""One job's page, with what its player loads, its downloads and its buttons.
+
+The decoders are imported on first use, so a node that nobody looks at does not hold them in memory.
+"""
 
 import json
 from collections.abc import Iterator
@@ -9,10 +12,8 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import FileResponse, JSONResponse, RedirectResponse
 
-from dicom_node.console import pictures
 from dicom_node.console.rendering import render
 from dicom_node.jobs import Job, JobStore, StoreError
-from dicom_node.reading import UnreadableError, read_header
 
 router = APIRouter(prefix="/jobs/{job_id}")
 
@@ -58,6 +59,8 @@ Files = Annotated[dict[str, Path], Depends(_files)]
 def job_page(
     request: Request, job: KnownJob, store: Store, files: Files, retried: int | None = None
 ) -> Response:
+    from dicom_node.console import pictures
+
     result = json.loads(files["result.json"].read_bytes()) if "result.json" in files else {}
     analysed = result.get("status") == "analysed"
     return render(
@@ -74,6 +77,8 @@ def job_page(
 
 
 def _header_text(path: Path | None) -> dict[str, str]:
+    from dicom_node.reading import UnreadableError, read_header
+
     if path is None:
         return {}
     try:
@@ -100,18 +105,24 @@ def download(job: KnownJob, files: Files, name: str) -> Response:
 
 @router.get("/frames/{position}.jpg")
 def summary_frame(files: Files, position: int) -> Response:
+    from dicom_node.console import pictures
+
     with _or_not_found():
         return Response(pictures.frame(files["summary.dcm"], position), media_type="image/jpeg")
 
 
 @router.get("/exam.jpg")
 def exam_page(files: Files) -> Response:
+    from dicom_node.console import pictures
+
     with _or_not_found():
         return Response(pictures.frame(files["exam_page.dcm"], 0), media_type="image/jpeg")
 
 
 @router.get("/collage.jpg")
 def collage(files: Files) -> Response:
+    from dicom_node.console import pictures
+
     with _or_not_found():
         result = json.loads(files["result.json"].read_bytes())
         return Response(pictures.collage(files["overlay.dcm"], result), media_type="image/jpeg")
@@ -119,6 +130,8 @@ def collage(files: Files) -> Response:
 
 @router.get("/outlines.json")
 def outlines(files: Files) -> Response:
+    from dicom_node.console import pictures
+
     with _or_not_found():
         return JSONResponse(pictures.outlines(files["seg.dcm"]))
 

@@ -16,11 +16,12 @@ from dicom_node.cli import app
 from dicom_node.console.server import serving_console
 from dicom_node.console.token import console_token
 from dicom_node.jobs import JobStore, lifecycle, outbox
-from dicom_node.jobs.records import Outcome
 from dicom_node.jobs.tables import jobs
 from dicom_node.node import routing
 from dicom_node.processing import process
 from dicom_node.settings import SettingsFile
+from dicom_node.spool import Outcome
+from sr_writer.exam import write_exam
 from summarizer.results import Timeline
 from tests.support import free_port
 from tests.writing.examples import MODEL, analysis_of, noise_loop
@@ -89,6 +90,14 @@ class Site:
         with self.store.engine.begin() as db:
             lifecycle.finish(db, job.id, job.run, Outcome(**facts))
         return getattr(analyser, "summary", None)
+
+    def report_exam(self, loops):
+        spool, row = self.store.spool, {"id": "exam-0123", "is_exam": True, "received_at": 0}
+        folders = [spool.results(self.store.job(loop.id)) for loop in loops]
+        write_exam(folders, spool.run_folder(row["id"], 1))
+        with self.store.engine.begin() as db:
+            db.execute(jobs.insert(), row | {"state": "done", "published_run": 1})
+        return self.store.job(row["id"])
 
     def set_aside(self, job, reason):
         with self.store.engine.begin() as db:

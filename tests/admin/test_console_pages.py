@@ -115,6 +115,25 @@ def test_a_loops_objects_and_latents_download(site, visit):
         assert latents["classifier"].shape == (12, 8)
 
 
+def test_an_exam_shows_its_picture_page(site, visit):
+    loops = [site.receive(SeriesDescription=zone) for zone in ("R1", "L1")]
+    for loop in loops:
+        site.analyse(loop)
+    page = visit(f"/jobs/{site.report_exam(loops).id}")
+    page.wait_for_function("() => document.querySelector('img.picture').naturalWidth > 0")
+    expect(page.locator("#source")).to_contain_text("Example^Patient")
+    expect(page.get_by_role("link", name="exam_report.dcm")).to_be_visible()
+
+
+def test_a_loop_that_is_analysed_again_keeps_its_results_meanwhile(site, visit):
+    job = site.receive()
+    site.analyse(job)
+    page = visit(f"/jobs/{job.id}")
+    page.get_by_role("button", name="Analyse again").click()
+    expect(page.locator("h1 + .badge")).to_have_text("queued")
+    expect(page.locator("h1")).to_have_text("Abnormal lung pattern")
+
+
 def test_header_text_stays_text(site, visit):
     markup = "<img src=x onerror=alert(1)>{{7*7}}"
     job = site.receive(sender="<b>'\"</b>", PatientName=markup, SeriesDescription="肺 Lunge ü")
