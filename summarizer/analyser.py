@@ -27,7 +27,9 @@ class Analyser:
     def __init__(self, bundle: Bundle, device: str = "auto", *, reference: bool = False) -> None:
         self.bundle = bundle
         self.identity = bundle.identity
-        self.runner = Runner(bundle.net, choose_device(device), reference=reference)
+        self.runner = Runner(
+            bundle.net, choose_device(device), bundle.card.readout, reference=reference
+        )
 
     @classmethod
     def load(cls, bundle: Path | None = None, device: str = "auto") -> "Analyser":

@@ -12,6 +12,7 @@ from torch import nn
 
 from summarizer.networks.frame_net import FrameNet
 from summarizer.networks.policy import Policy
+from summarizer.networks.runner import Readout
 from summarizer.results import Finding, ModelIdentity
 from summarizer.scoring import Calibration
 
@@ -26,6 +27,7 @@ class BundleError(ValueError):
 class Card(BaseModel, frozen=True, extra="forbid"):
     format: Literal[1] = 1
     name: str
+    readout: Readout = ()
     calibration: Calibration
     findings: tuple[Finding, ...]  # those that are drawn
     provenance: dict[str, JsonValue]

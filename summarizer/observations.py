@@ -21,7 +21,7 @@ class Observations:
     frame_rate: float
     stride: int  # step n is frame n × stride
     frames: list[Pixels]  # the scan area, (SIDE, SIDE) each
-    logits: Floats  # (steps, heads)
+    logits: Floats  # (steps, heads + signs)
     latents: Floats  # (steps, 3, width)
 
     @property

@@ -1,6 +1,6 @@
 """One small trunk with three necks: a classifier's, a segmenter's and an autoencoder's."""
 
-from enum import IntEnum
+from enum import IntEnum, auto
 
 import segmentation_models_pytorch as smp
 import torch
@@ -14,6 +14,7 @@ ENCODER = "tu-mobilenetv4_conv_small"
 LATENT_WIDTH = 128
 LATENT_NAMES = ("classifier", "segmenter", "autoencoder")
 THUMBNAIL_SIDE = 32
+_SUBPLEURAL = 4  # rows of 64
 # Class 0 is the background.
 MASK_CLASSES = {finding: number for number, finding in enumerate(Finding, start=1)}
 
@@ -31,6 +32,15 @@ class Head(IntEnum):
     QUALITY_3 = 7
     QUALITY_4 = 8
     QUALITY_5 = 9
+
+
+class Sign(IntEnum):
+    """Measurements from the masks. In a row of evidence they follow the heads."""
+
+    FEW_A_LINES = len(Head)
+    B_LINE_AREA = auto()
+    CONSOLIDATED_AREA = auto()
+    DARK_UNDER_PLEURA = auto()
 
 
 SEVERITY = slice(Head.ABNORMAL, Head.SEVERITY_3 + 1)
@@ -96,9 +106,23 @@ class FrameNet(nn.Module):
 
     def segment(self, features: list[Tensor]) -> Tensor:
         """Class logits, (N, 1 + len(MASK_CLASSES), 128, 128)."""
-        decoded = self.mask_decoder([*features[:-1], self.segmenter_neck(features[-1])])
-        logits: Tensor = self.mask_head(decoded).contiguous().float()
+        logits: Tensor = self.mask_head(self._decoded(features)).contiguous().float()
         return logits
+
+    def measure(self, features: list[Tensor], frames: Tensor) -> Tensor:
+        """The signs of disease in each frame's masks, (N, len(Sign)); more is worse."""
+        classes = self.mask_head[0](self._decoded(features))[:, ::4]  # every second pixel will do
+        shares = classes.contiguous().float().softmax(dim=1)
+        _, _, a_lines, b_lines, consolidation = (shares.mean((2, 3)) + 1e-3).log().T
+        pleura, image = shares[:, MASK_CLASSES[Finding.PLEURAL_LINE]], frames[:, ::2, ::2].float()
+        on = (pleura * image).sum((1, 2))
+        under = (pleura[:, :-_SUBPLEURAL] * image[:, _SUBPLEURAL:]).sum((1, 2))
+        darkness = 1 - (under / (on + 5 * pleura.sum((1, 2)) + 5)).clamp(max=1)
+        return torch.stack([-a_lines, b_lines, consolidation, darkness], dim=1)
+
+    def _decoded(self, features: list[Tensor]) -> Tensor:
+        decoded: Tensor = self.mask_decoder([*features[:-1], self.segmenter_neck(features[-1])])
+        return decoded
 
     def reconstruct(self, latents: Tensor) -> Tensor:
         """The standardised frames, (N, 1, 32, 32), from their autoencoder latents alone."""

@@ -13,10 +13,24 @@ from summarizer.device import fast_dtype
 from summarizer.loop import Floats, Pixels
 from summarizer.networks.frame_net import FrameNet
 
+# A row for each of the first logits: its weight for every head and sign, then its bias.
+Readout = tuple[tuple[float, ...], ...]
+_Head = Callable[[list[Tensor], Tensor], Sequence[Tensor]]
+
+
+def read_out(evidence: Floats, readout: Readout) -> Floats:
+    logits = evidence.copy()
+    for head, (*weights, bias) in enumerate(readout):
+        logits[:, head] = evidence @ weights + bias
+    return logits
+
 
 class Runner:
-    def __init__(self, net: FrameNet, device: torch.device, *, reference: bool = False) -> None:
+    def __init__(
+        self, net: FrameNet, device: torch.device, readout: Readout = (), *, reference: bool = False
+    ) -> None:
         """With `reference`, runs the network as trained, in float32: the fast path's yardstick."""
+        self._readout = readout
         self.device = device
         self.batch_size = 512 if device.type == "cuda" else 32
         self._net = copy.deepcopy(net).eval()
@@ -26,24 +40,27 @@ class Runner:
         self._net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def describe(self, frames: Sequence[Pixels] | Pixels) -> tuple[Floats, Floats]:
-        """Logits (N, heads) and latents (N, 3, width)."""
-        logits, latents = self._batched(self._net.describe, frames)
-        return logits, latents
+        """Logits followed by signs, (N, heads + signs), and latents (N, 3, width)."""
+
+        def outputs(features: list[Tensor], batch: Tensor) -> tuple[Tensor, ...]:
+            return *self._net.describe(features), self._net.measure(features, batch)
+
+        logits, latents, signs = self._batched(outputs, frames)
+        return read_out(np.hstack([logits, signs]), self._readout), latents
 
     def segment(self, frames: Sequence[Pixels] | Pixels) -> Floats:
         """Class logits, (N, classes, SIDE, SIDE)."""
-        return self._batched(lambda features: (self._net.segment(features),), frames)[0]
+        return self._batched(lambda features, _: (self._net.segment(features),), frames)[0]
 
     @torch.inference_mode()
-    def _batched(
-        self, head: Callable[[list[Tensor]], Sequence[Tensor]], frames: Sequence[Pixels] | Pixels
-    ) -> list[Floats]:
+    def _batched(self, head: _Head, frames: Sequence[Pixels] | Pixels) -> list[Floats]:
         results: list[list[Floats]] = []
         done = 0
         while done < len(frames):
             batch = torch.from_numpy(np.array(frames[done : done + self.batch_size]))
             try:
-                outputs = head(self._net.features(batch.to(self.device)))
+                batch = batch.to(self.device)
+                outputs = head(self._net.features(batch), batch)
             except torch.OutOfMemoryError:
                 if self.batch_size == 1:
                     raise

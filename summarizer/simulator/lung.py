@@ -40,7 +40,7 @@ class LungView:
 
     def _lay_out_chest(self, rng: np.random.Generator, probe: Probe) -> None:
         linear = probe is Probe.LINEAR
-        depth = rng.uniform(0.22, 0.58) if linear else rng.uniform(0.09, 0.36)
+        depth = rng.uniform(0.2, 0.68) if linear else rng.uniform(0.07, 0.36)
         bend = rng.uniform(-0.1, 0.15) if linear else rng.uniform(-0.1, 0.7)
         self._pleura = depth * (
             1 + bend * ACROSS**2 + rng.normal(0, 0.1) * ACROSS + 0.025 * ripple(rng, 30)
@@ -82,6 +82,10 @@ class LungView:
             self._a_lines += across * shape
             self._a_truth |= (shape > 0.3) & (across * self._light > 1.4 * VISIBLE)
             strength *= fade
+        # Harmless look-alikes: echoes of the fasciae between the A-lines, and short comet tails.
+        stray = np.maximum(texture(rng, 2.5, 45) - 0.7, 0) * self._facing**2
+        comets = np.maximum(ripple(rng, 3) - 1.2, 0) * np.exp(-below / rng.uniform(0.02, 0.1))
+        self._haze *= 1 + rng.uniform(0, 0.5) ** 2 * 2 * stray + rng.uniform(0, 0.6) * comets
 
     def _lay_out_findings(self, rng: np.random.Generator) -> None:
         def somewhere() -> float:
@@ -89,7 +93,7 @@ class LungView:
 
         def b_line(low: float, high: float) -> BLine:
             half_width = rng.uniform(low, high) * self._zoom
-            return BLine(somewhere(), half_width, rng.uniform(0.13, 0.55), rng.uniform(0, 6.3))
+            return BLine(somewhere(), half_width, rng.uniform(0.1, 0.48), rng.uniform(0, 6.3))
 
         thin = (0, rng.integers(1, 4), rng.integers(1, 5), rng.integers(0, 4))[self.severity]
         self._b_lines = [b_line(0.018, 0.05) for _ in range(thin)]
@@ -97,16 +101,19 @@ class LungView:
             self._b_lines.append(b_line(0.06, 0.14) if self.severity == 2 else b_line(0.2, 0.5))
         self._b_reach = np.exp(-np.maximum(DEPTH - self._pleura, 0) * rng.uniform(0, 1.6))
         self._roughness = 0.0035 * self.severity * self._zoom * rng.uniform(0.3, 1.3)
+        self._swelling = 0.25 * self.severity * rng.random()
         self._bumps = ripple(rng, rng.uniform(3, 8))
         self._pocket = np.zeros_like(ACROSS)
         if rng.random() < [0, 0, 0.45, 0.65][self.severity]:
             large = self.severity == 3
-            depth = rng.uniform(0.06, 0.4) if large else rng.uniform(0.03, 0.07) * self._zoom
-            half_width = rng.uniform(0.15, 0.5) if large else rng.uniform(0.07, 0.16) * self._zoom
+            depth = rng.uniform(0.06, 0.6) if large else rng.uniform(0.03, 0.07) * self._zoom
+            half_width = rng.uniform(0.15, 0.8) if large else rng.uniform(0.07, 0.16) * self._zoom
             profile = np.maximum(1 - ((ACROSS - somewhere()) / half_width) ** 2, 0) ** 0.6
             self._pocket = depth * profile * (1 + 0.15 * ripple(rng, 4))
         bronchograms = np.maximum(texture(rng, 3, 3) - 1.7, 0) * rng.uniform(0, 1)
         self._tissue = rng.uniform(0.04, 0.25) * (1 + 0.3 * texture(rng, 2, 2)) + bronchograms
+        effusion = rng.uniform(0.1, 0.7) * (rng.random() < 0.35) * (1 + 0.4 * ripple(rng, 30))
+        self._fluid = effusion * (self._pocket.max() > 0.2)  # as a share of the pocket's depth
 
     def echoes(self, seconds: float, *, with_findings: bool = True) -> Echoes:
         speed, phase, reach = self._breath
@@ -131,8 +138,12 @@ class LungView:
         lung = self._haze * shifted(self._lung_grain, 0, slide) + self._a_lines * (1 - erased)
         lung += (rays + 0.1 * solid) * self._b_reach
         in_chest, in_air = edge(below_pleura, 0.004), edge(below_air, 0.004)
-        level = self._wall * (1 - in_chest) + self._tissue * (in_chest - in_air) + lung * in_air
-        line_shape = bell(below_pleura, self._thickness * (1 + 1.2 * rays))
+        below_fluid = below_pleura - self._fluid * pocket
+        tissue = self._tissue * (0.1 + 0.9 * edge(below_fluid, 0.004))
+        level = self._wall * (1 - in_chest) + tissue * (in_chest - in_air) + lung * in_air
+        line_shape = bell(
+            below_pleura, self._thickness * (1 + 1.2 * rays + self._swelling * with_findings)
+        )
         breaks = np.clip(1 + 40 * self._roughness * bumps, 0.2, 1.5)
         level += line_shape * (self._shine * breaks + 0.4 * rays) * self._open * (1 - 0.85 * solid)
         level += 0.35 * solid * bell(below_air, 0.012) * np.maximum(1 + bumps, 0)
@@ -140,10 +151,10 @@ class LungView:
         seen = (self._open > 0.5) & (self._light[-1:] > 0.2)
         ray_core = (rays > 0.4 * _local_peak(rays)) & (rays * self._light[-1:] > VISIBLE)
         truth = {
-            Finding.PLEURAL_LINE: (np.abs(below_pleura) < self._thickness + 0.005) & (solid < 0.5),
+            Finding.PLEURAL_LINE: (np.abs(below_pleura) < self._thickness + 0.006) & (solid < 0.5),
             Finding.A_LINES: self._a_truth & (erased < 0.5),
             Finding.B_LINES: ray_core & (below_air > self._thickness) & (self._b_reach > 0.3),
-            Finding.CONSOLIDATION: (below_pleura > 0) & (below_air < 0) & (solid > 0.5),
+            Finding.CONSOLIDATION: (below_fluid > 0) & (below_air < 0) & (solid > 0.5),
         }
         return Echoes(level * self._light, {name: mask & seen for name, mask in truth.items()})
 

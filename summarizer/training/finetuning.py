@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from summarizer.loop import Floats, Pixels
-from summarizer.networks.frame_net import MASK_CLASSES, QUALITY, FrameNet, Head
+from summarizer.networks.frame_net import MASK_CLASSES, QUALITY, SEVERITY, FrameNet, Head
 from summarizer.results import Finding
 from summarizer.training.augment import augmented, degrade, in_fan
 from summarizer.training.batches import Drawn, run_parts, tensor_for
@@ -21,9 +21,9 @@ from summarizer.training.losses import bag_logits, label_loss
 from summarizer.training.recipe import Method
 from summarizer.training.semi_supervised import SemiSupervision
 
-_BAGS, _BAG_SIZE = 12, 3
+_BAGS, _BAG_SIZE = 8, 2
 _UNMASKED = 4  # of the bags' frames are segmented too
-_SIMULATED, _OUTLINED, _OTHER, _DEGRADED = 8, 7, 4, 4
+_SIMULATED, _OUTLINED, _OTHER, _DEGRADED = 10, 8, 4, 4
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def finetune(
         return (
             _loop_loss(logits.view(_BAG_SIZE, _BAGS, -1).transpose(0, 1), targets)
             + 0.3 * label_loss(out["odd"].logits, tensor_for(net, [wanted for _, wanted in odd]))
-            + 0.6 * simulated.loss(net, out["simulated"], label_weight=0.4)
+            + 0.6 * simulated.loss(net, out["simulated"], label_weight=0.6)
             + outlined.loss(net, out["outlined"], label_weight=0)
             + _absence_loss(out["unmasked"].masks, targets[:_UNMASKED])
             + semi.loss(unmasked, out["unmasked"].masks, out["changed"].masks, done)
@@ -95,10 +95,15 @@ def _bag_targets(bag: Footage) -> Floats:
 
 def _loop_loss(logits: Tensor, targets: Tensor) -> Tensor:
     """Findings are judged by a bag's worst frames; organ and quality by each frame."""
-    findings, each_frame = slice(Head.LUNG), slice(Head.LUNG, QUALITY.stop)
+    lines, each_frame = slice(Head.A_LINES, Head.LUNG), slice(Head.LUNG, QUALITY.stop)
     repeated = targets[:, each_frame].repeat_interleave(_BAG_SIZE, dim=0)
-    by_bag = label_loss(bag_logits(logits)[:, findings], targets[:, findings])
-    return 0.5 * by_bag + 0.5 * label_loss(logits[..., each_frame].flatten(0, 1), repeated)
+    by_bag = bag_logits(logits)
+    return (
+        # Severity labels are few and noisy: given more weight, the network memorises the patients.
+        0.05 * label_loss(by_bag[:, SEVERITY], targets[:, SEVERITY])
+        + 0.25 * label_loss(by_bag[:, lines], targets[:, lines])
+        + 0.4 * label_loss(logits[..., each_frame].flatten(0, 1), repeated)
+    )
 
 
 def _absence_loss(masks: Tensor, targets: Tensor) -> Tensor:

@@ -7,20 +7,19 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import torch
 from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
 from summarizer.bundle import Bundle, Card
 from summarizer.device import choose_device
-from summarizer.loop import Floats
 from summarizer.networks.frame_net import FrameNet
 from summarizer.networks.policy import Policy
-from summarizer.networks.runner import Runner
+from summarizer.networks.runner import Readout, Runner
+from summarizer.observations import Observations
 from summarizer.results import Finding
-from summarizer.scoring import Calibration, pooled_logits
-from summarizer.training.calibrating import calibrate
+from summarizer.scoring import Calibration
+from summarizer.training.calibrating import fit_scoring, loop_logits
 from summarizer.training.corpus import Footage
 from summarizer.training.errors import TrainingError
 from summarizer.training.evaluation.scores import Scored, measure_table
@@ -62,13 +61,13 @@ class Run:
 
     def bundle(self, held_out: int | None = None) -> Bundle:
         """The model that learnt from every fold but `held_out`."""
-        calibration, net = self._calibration(held_out), self.frame_net(held_out)
+        (readout, calibration), net = self._scoring(held_out), self.frame_net(held_out)
         taught = self._taught(held_out)
         torch.manual_seed(self.recipe.seed)
         policy = copy.deepcopy(self.start.policy) if self.start else Policy()
         schedule = policy_schedule(self.recipe.policy_steps, self.recipe.seed)
-        checkpoint = self._checkpoint("policy", held_out, schedule)
-        pools = Pools(Runner(net, self._device), taught, self.recipe.simulated_loops)
+        checkpoint = self._checkpoint("policy", held_out, schedule, readout)
+        pools = Pools(Runner(net, self._device, readout), taught, self.recipe.simulated_loops)
         train_policy(policy, pools, schedule, checkpoint)
         provenance = self.notes | {
             "recipe": to_jsonable_python(asdict(self.recipe)),
@@ -81,6 +80,7 @@ class Run:
         hidden = () if self.recipe.draw_consolidation else (Finding.CONSOLIDATION,)
         card = Card(
             name=self.recipe.name + ("" if held_out is None else f"-without-fold-{held_out}"),
+            readout=readout,
             calibration=calibration,
             findings=tuple(name for name in Finding if name not in hidden),
             provenance=provenance,
@@ -105,25 +105,25 @@ class Run:
     def _taught(self, held_out: int | None) -> list[Footage]:
         return [each for each in self.footage if each.clip.fold != held_out]
 
-    def _calibration(self, held_out: int | None) -> Calibration:
-        rows = [row for row in self._out_of_fold if row[0].fold != held_out]
-        targets = np.array([clip.labels.targets() for clip, _ in rows])
-        return calibrate(np.array([logits for _, logits in rows]), targets)
+    def _scoring(self, held_out: int | None) -> tuple[Readout, Calibration]:
+        return fit_scoring(
+            [(c.labels, seen) for c, seen in self._out_of_fold if c.fold != held_out]
+        )
 
     def _figures(self) -> str:
-        by_fold = {fold: self._calibration(fold) for fold in self.folds}
-        rows = self._out_of_fold
-        return measure_table([Scored(c, by_fold[c.fold].scores(logits, 0)) for c, logits in rows])
+        by_fold = {fold: self._scoring(fold) for fold in self.folds}
+        scored = []
+        for clip, seen in self._out_of_fold:
+            readout, calibration = by_fold[clip.fold]
+            scored.append(Scored(clip, calibration.scores(loop_logits(seen, readout), 0)))
+        return measure_table(scored)
 
     @cached_property
-    def _out_of_fold(self) -> list[tuple[Clip, Floats]]:
-        """Each lung loop's pooled logits, from the network that did not learn from its fold."""
+    def _out_of_fold(self) -> list[tuple[Clip, Observations]]:
+        """Each lung loop, as seen by the network that did not learn from its fold."""
         runners = {fold: Runner(self.frame_net(fold), self._device) for fold in self.folds}
-        return [
-            (each.clip, pooled_logits(observe_footage(runners[each.clip.fold], each)))
-            for each in self.footage
-            if each.clip.labels.lung
-        ]
+        lungs = [each for each in self.footage if each.clip.labels.lung]
+        return [(each.clip, observe_footage(runners[each.clip.fold], each)) for each in lungs]
 
     @cached_property
     def _first_net(self) -> FrameNet:

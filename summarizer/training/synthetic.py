@@ -56,7 +56,7 @@ def _still(seed: int) -> tuple[Pixels, Pixels, Floats]:
     rng = np.random.default_rng([seed, 1])
     severity = int(rng.choice(4, p=[0.3, 0.28, 0.22, 0.2]))
     loop = simulate(seed, seconds=0, size=_SCREEN, severity=severity, probe=None)
-    kind = rng.choice(["lung", "organ", "lifted", "blurred"], p=[0.8, 0.12, 0.04, 0.04])
+    kind = rng.choice(["lung", "organ", "lifted", "blurred"], p=[0.76, 0.17, 0.035, 0.035])
     condition = {"lifted": Condition.LIFTED, "blurred": Condition.BLURRED}.get(kind)
     shot = Shot(loop.shots[0].view, int(rng.integers(99)), condition or Condition.SHARP)
     loop = replace(loop, shots=(replace(shot, with_findings=rng.random() < 0.85),))
@@ -64,7 +64,8 @@ def _still(seed: int) -> tuple[Pixels, Pixels, Floats]:
     masks: dict[Finding, Mask] = {}
     frame = next(loop.grey([0]))
     if kind == "organ":
-        frame, labels = loop.scanner.picture(other_organ(rng), rng), Labels(lung=False, quality=5)
+        frame = loop.scanner.picture(other_organ(rng, loop.scanner.probe), rng)
+        labels = Labels(lung=False, quality=5)
     elif condition:
         lifted = condition is Condition.LIFTED
         labels = Labels(lung=False, quality=1) if lifted else Labels(lung=True, quality=2)
@@ -86,7 +87,7 @@ def _area(loop: SimulatedLoop, rng: np.random.Generator) -> ScanArea:
     """The whole fan or, as in exported videos, a crop of it."""
     fan = loop.scanner.mask(np.ones((SAMPLES, BEAMS), bool))
     left, top, width, height = cv2.boundingRect(fan.astype(np.uint8))
-    side, above, below = rng.uniform(0, [0.22, 0.07, 0.3]) * (rng.random() < 0.6)
+    side, above, below = rng.uniform(0, [0.22, 0.1, 0.3]) * (rng.random() < 0.6)
     box = Box(
         left + int(side * width),
         top + int(above * height),
