@@ -56,7 +56,10 @@ class Clip:
     @classmethod
     def encode(cls, codec: str, frames: np.ndarray, folder: Path) -> "Clip":
         write = ENCODINGS[CODECS[codec][0]]
-        return cls(codec, dcmread(write(folder / "clip", frames, FRAME_RATE)))
+        dataset = dcmread(write(folder / "clip", frames, FRAME_RATE))
+        if codec == "H.264":  # dcmsend does not know the fragmentable form of the syntax
+            dataset.file_meta.TransferSyntaxUID = uid.MPEG4HP41
+        return cls(codec, dataset)
 
     def _bitstreams(self, count: int) -> list[bytes]:
         data, frames = self.dataset.PixelData, self.dataset.NumberOfFrames
@@ -78,7 +81,8 @@ class Clip:
         whole_clips = len(pieces) * dataset.NumberOfFrames
         dataset.NumberOfFrames = whole_clips if self.codec == "H.264" else count
         plain = self.codec == "uncompressed"
-        dataset.PixelData = b"".join(pieces) if plain else encapsulate(pieces, has_bot=False)
+        fragments = [b"".join(pieces)] if plain or self.codec == "H.264" else pieces
+        dataset.PixelData = fragments[0] if plain else encapsulate(fragments, has_bot=False)
         dataset.save_as(path, enforce_file_format=True)
         os.sync()
         return path

@@ -6,7 +6,7 @@ from datetime import date
 
 from pydicom import Dataset, uid
 
-from dicom_node.reading.attributes import integer, regions, stated_frame_count
+from dicom_node.reading.attributes import SMALLEST_REGION, integer, regions, stated_frame_count
 from sr_writer.identity import is_own
 from summarizer.results import Status
 
@@ -32,22 +32,21 @@ class Refusal:
 
 def refusal_of_object(header: Dataset) -> Refusal | None:
     """Why this object's pixel data, if it has any, need not even be opened."""
-    sop_class = uid.UID(str(header.get("SOPClassUID") or _meta_class(header)))
     if is_own(header):
         return Refusal(Status.NOT_A_LOOP, "it is one of lusnode's own results")
-    if _is_ultrasound(sop_class, str(header.get("Modality") or "")):
+    # Either will do, so that a header that is cut or damaged is reported and not passed over.
+    classes = header.get("SOPClassUID"), header.file_meta.get("MediaStorageSOPClassUID")
+    stated = [uid.UID(str(each)) for each in classes if each]
+    modality = str(header.get("Modality") or "")
+    if not stated or any(_is_ultrasound(each, modality) for each in stated):
         return None
     if "Rows" in header and stated_frame_count(header) > 1:
         return Refusal(Status.NOT_LUNG, "it is not an ultrasound loop")
     return Refusal(Status.NOT_A_LOOP, "it is not an ultrasound image")
 
 
-def _meta_class(header: Dataset) -> object:
-    return header.file_meta.get("MediaStorageSOPClassUID") or ""
-
-
 def _is_ultrasound(sop_class: uid.UID, modality: str) -> bool:
-    if not sop_class or sop_class in ULTRASOUND_CLASSES:  # reading names what is wrong with it
+    if sop_class in ULTRASOUND_CLASSES:
         return True
     if sop_class.startswith(uid.SecondaryCaptureImageStorage):  # a frame grabber's recording
         return modality in ("US", "OT", "SC", "")
@@ -57,6 +56,8 @@ def _is_ultrasound(sop_class: uid.UID, modality: str) -> bool:
 def refusal_of_loop(header: Dataset, frames: int) -> Refusal | None:
     if frames == 1:
         return Refusal(Status.NOT_A_LOOP, "it is a single frame")
+    if min(integer(header, "Rows"), integer(header, "Columns")) < SMALLEST_REGION:
+        return Refusal(Status.NOT_LUNG, "its frames are too small to show a scan")
     for region in regions(header):
         mode = OTHER_FORMATS.get(integer(region, "RegionSpatialFormat"))
         if mode := mode or OTHER_DATA_TYPES.get(integer(region, "RegionDataType")):

@@ -18,6 +18,8 @@ SMALLEST_REGION = 32  # pixels a side
 def numbers(dataset: Dataset, keyword: str) -> list[float]:
     """An attribute's values; none if it is absent, empty or not all finite numbers."""
     value = dataset.get(keyword)
+    if isinstance(value, bytes):  # past 64 KiB, as a long loop's FrameTimeVector is, the VR is UN
+        value = value.rstrip(b"\0").split(b"\\")
     values = value if isinstance(value, MultiValue | list) else [value]
     try:
         parsed = [float(each) for each in values]

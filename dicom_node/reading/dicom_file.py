@@ -88,6 +88,8 @@ def open_dicom(path: Path, limits: Limits = DEFAULT_LIMITS) -> Iterator[DicomFil
         big_endian = syntax == ExplicitVRBigEndian
         with reading("the DICOM header"):
             header, pixel_data, vr = _read_header(stream, syntax, big_endian)
+        if not header:
+            raise UnreadableError("the file is truncated: it ends before its data set")
         if not syntax:
             implicit = header.original_encoding[0]
             syntax = ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian
@@ -166,6 +168,8 @@ def _drop_unparsable(dataset: Dataset) -> None:
                 raise UnreadableError(f"the DICOM header is damaged at {tag}") from error
             del dataset[tag]
             continue
-        if element.VR == "SQ":
+        if tag in IDENTITY:  # as bytes again: they may defy the character set, and must be copied
+            dataset[tag] = raw
+        elif element.VR == "SQ":
             for item in element.value:
                 _drop_unparsable(item)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from pydicom import DataElement, Dataset
+from pydicom.datadict import dictionary_VR
 
 from dicom_node.reading.attributes import integer, stated_frame_count
 from dicom_node.reading.errors import UnreadableError
@@ -22,6 +23,7 @@ PALETTE = [
         f"Segmented{colour}PaletteColorLookupTableData",
     )
 ]
+WINDOW = ["WindowCenter", "WindowWidth"]
 LOSSY_HISTORY = [f"LossyImageCompression{part}" for part in ("", "Ratio", "Method")]
 
 
@@ -110,9 +112,11 @@ def describe(layout: Layout, header: Dataset) -> Dataset:
     """What a little-endian object needs to say about frames copied from the source."""
     description = layout.description()
     big_endian = header.original_encoding[1] is False
-    for keyword in LOSSY_HISTORY + (PALETTE if layout.photometric == "PALETTE COLOR" else []):
-        if keyword in header:
-            element = header[keyword]
+    keywords = LOSSY_HISTORY + PALETTE * (layout.photometric == "PALETTE COLOR")
+    if layout.photometric.startswith("MONOCHROME") and layout.bits_stored > 8:
+        keywords += WINDOW
+    for element in (header[keyword] for keyword in keywords if keyword in header):
+        if element.VR in dictionary_VR(element.tag) or element.VR == "OB":
             swap = big_endian and element.VR == "OW"
             value = swap_words(element.value) if swap else element.value
             description.add(DataElement(element.tag, element.VR, value))

@@ -48,7 +48,8 @@ class FrameCache:
         self._lock = Lock()
 
     def close(self) -> None:
-        self._file.close()
+        with self._lock:  # a thread that decodes ahead may be writing
+            self._file.close()
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._entries
@@ -58,14 +59,13 @@ class FrameCache:
         return read_array(self._file.fileno(), span).view(dtype).reshape(shape)
 
     def offer(self, key: Hashable, frame: NDArray[Any]) -> None:
-        with self._lock:
+        data = np.ascontiguousarray(frame).data
+        with self._lock, suppress(OSError):  # a full disk only means decoding again
             span = Span(self._size, frame.nbytes)
-            self._size += frame.nbytes
-        if span.offset + span.length <= CACHE_BYTES:
-            with suppress(OSError):  # a full disk only means decoding again
-                data = np.ascontiguousarray(frame).data
-                if os.pwrite(self._file.fileno(), data, span.offset) == span.length:
-                    self._entries[key] = span, frame.dtype, frame.shape
+            self._size += span.length
+            fits = self._size <= CACHE_BYTES
+            if fits and os.pwrite(self._file.fileno(), data, span.offset) == span.length:
+                self._entries[key] = span, frame.dtype, frame.shape
 
 
 def read_array(descriptor: int, span: Span) -> NDArray[np.uint8]:

@@ -100,6 +100,19 @@ def test_other_headers_are_analysed(attributes, run, loop):
     assert run(edit(loop, **attributes))["status"] == "analysed"
 
 
+def test_a_file_cut_in_its_header_is_unreadable(run, loop, tmp_path):
+    content = loop.read_bytes()
+    for length in range(0, content.index(b"\xe0\x7f\x10\x00") + 20, 7):
+        (tmp_path / "cut.dcm").write_bytes(content[:length])
+        assert run(tmp_path / "cut.dcm")["status"] == "unreadable", length
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 3), (1, 2000), (2000, 8), (9, 9)])
+def test_a_degenerate_picture_gets_no_score(size, run, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (6, *size), np.uint8)
+    assert run(write_plain(tmp_path / "a", noise))["status"] == "not_lung"
+
+
 def test_a_single_frame_is_not_a_loop(run, lung, tmp_path):
     result = run(write_plain(tmp_path / "still.dcm", lung[0]))
     assert (result["status"], result["frames"]) == ("not_a_loop", 1)

@@ -88,6 +88,12 @@ def test_uncompressed_frames_show_the_same_picture(name, encoded, picture, tmp_p
     assert np.array_equal(read(copy)[1], read(encoded(name))[1])
 
 
+def test_deep_frames_keep_their_window(encoded):
+    with open_source(encoded("signed and windowed")) as source:
+        description = source.stored([0]).description
+    assert (description.WindowCenter, description.WindowWidth) == (-489.5, 1021)
+
+
 def test_compressed_frames_are_copied_byte_for_byte(encoded):
     originals = list(generate_frames(dcmread(encoded("jpeg")).PixelData))
     with open_source(encoded("jpeg")) as source:

@@ -74,6 +74,15 @@ def test_names_are_read_in_their_character_set(character_set, name, tmp_path):
     assert read_header(path).PatientName == name
 
 
+@pytest.mark.filterwarnings("ignore:The value for the data element")
+def test_a_frame_time_vector_too_long_for_its_vr_is_followed(tmp_path):
+    vector = ["0"] + ["16.6667"] * 9999
+    frames = np.zeros((len(vector), 2, 2), np.uint8)
+    path = write_plain(tmp_path / "a", frames, FrameTimeVector=vector, FrameIncrementPointer=VECTOR)
+    with open_source(path) as source:
+        assert source.frame_rate == pytest.approx(60, abs=0.01)
+
+
 def test_reading_goes_on_past_a_stray_delimiter(tmp_path):
     path = write_plain(tmp_path / "a", FRAMES, SpecificCharacterSet="ISO_IR 192", PatientName="Ż")
     name_tag, delimiter = b"\x10\x00\x10\x00PN", b"\xfe\xff\x0d\xe0\0\0\0\0"
