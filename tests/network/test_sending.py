@@ -36,6 +36,18 @@ def test_scanner_files_go_byte_for_byte(storescp, shared_data):
         arrived.unlink()
 
 
+def test_what_pydicom_could_not_write_back_passes_through(start_node, storescp, files):
+    stray_delimiter, pixel_data = b"\xfe\xff\x0d\xe0\0\0\0\0", b"\xe0\x7f\x10\x00"
+    pixels = dcmread(files[0]).PixelData
+    files[0].write_bytes(files[0].read_bytes().replace(pixel_data, stray_delimiter + pixel_data, 1))
+    node, wide, narrow = start_node(), storescp(), storescp("+xi")
+    deliver(pacs(node.port, ae_title="LUSNODE"), files[0])
+    for peer in wide, narrow:
+        assert states(deliver(pacs(peer.port), node.objects[0].path)) == [STORED]
+    assert data_set_bytes(wide.files()[0]) == data_set_bytes(files[0])
+    assert dcmread(narrow.files()[0]).PixelData == pixels
+
+
 @pytest.mark.parametrize("spare", [-2, 0, 2])
 @pytest.mark.parametrize("fragments", [1, 300])
 def test_a_data_set_that_ends_at_a_fragments_edge(storescp, tmp_path, fragments, spare):
