@@ -13,6 +13,11 @@ from dicom_node.settings import Settings
 from dicom_node.spool import Outcome, Spool
 
 _START_SECONDS = 600
+_ENVIRONMENT = {
+    "MALLOC_ARENA_MAX": "2",  # not a heap for each thread
+    # torch's threads otherwise spin as they wait, which is ten times slower on a busy machine.
+    "OMP_WAIT_POLICY": "PASSIVE",
+}
 
 
 @dataclass(frozen=True)
@@ -95,7 +100,7 @@ class Analyst:
                 self._process = subprocess.Popen(
                     [sys.executable, "-P", "-m", "dicom_node.node.child", str(far_end.fileno())],
                     stdin=subprocess.PIPE,  # closes when this process ends, however it ends
-                    env={"MALLOC_ARENA_MAX": "2", **os.environ},  # not a heap for each thread
+                    env=_ENVIRONMENT | dict(os.environ),
                     pass_fds=[far_end.fileno()],
                 )
             self._pipe.send((self._spool, self._settings))

@@ -1,6 +1,6 @@
-"""Telling a copy of an object from other content under the same UID.
+"""Recognising what the node has seen before, when the bytes differ: toolkits re-encode headers.
 
-Only asked when the bytes differ: toolkits on the way re-encode headers without changing them.
+This is seldom needed, so the reader and its codecs are loaded only then.
 """
 
 import hashlib
@@ -9,9 +9,8 @@ from pathlib import Path
 
 from pydicom import Dataset
 
-from dicom_node.reading import UnreadableError
-from dicom_node.reading.dicom_file import open_dicom
 from sr_writer.dicom.inherited import exam_key
+from sr_writer.identity import is_own
 
 
 class Likeness(Enum):
@@ -20,7 +19,19 @@ class Likeness(Enum):
     DIFFERENT = auto()
 
 
+def is_a_result(path: Path) -> bool:
+    """Even under a new UID."""
+    from dicom_node.reading import UnreadableError, read_header
+
+    try:
+        return is_own(read_header(path))
+    except UnreadableError:
+        return False
+
+
 def compare(first: Path, second: Path) -> Likeness:
+    from dicom_node.reading import UnreadableError
+
     try:
         (header, pixels), (other_header, other_pixels) = _content(first), _content(second)
     except (UnreadableError, FileNotFoundError):
@@ -32,6 +43,8 @@ def compare(first: Path, second: Path) -> Likeness:
 
 def _content(path: Path) -> tuple[Dataset, bytes | None]:
     """The header, and a hash of the pixel data and of all that follows it."""
+    from dicom_node.reading.dicom_file import open_dicom
+
     with open_dicom(path) as dicom:
         if dicom.pixel_data is None:
             return dicom.header, None

@@ -15,10 +15,8 @@ from dicom_node.jobs.records import ORIGINAL
 from dicom_node.jobs.tables import deliveries, jobs
 from dicom_node.network import OutOfResources, Received
 from dicom_node.node import routing
-from dicom_node.node.copies import Likeness, compare
-from dicom_node.reading import UnreadableError, read_header
+from dicom_node.node.copies import Likeness, compare, is_a_result
 from dicom_node.settings import DicomDestination, SettingsFile
-from sr_writer.identity import is_own
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +73,7 @@ class Intake:
             versions = lifecycle.find(db, (jobs.c.sop_instance_uid == uid) | (jobs.c.id == job_id))
             sent = outbox.find(db, deliveries.c.sop_instance_uid == uid)
         titles = self._destinations_titled(received.calling_ae_title)
-        if any(each.kind != ORIGINAL for each in sent) or (titles and _is_a_result(received)):
+        if any(each.kind != ORIGINAL for each in sent) or (titles and is_a_result(received.path)):
             log.info("Ignored a result that came back", extra={"sender": received.calling_ae_title})
             return
         from_destination = any(each.destination in titles for each in sent)
@@ -157,14 +155,6 @@ class Intake:
             routing.plan(db, self._settings.current, job, [routing.original_of(spool, job)], route)
             if earlier:
                 _flag_new_version(db, job, earlier)
-
-
-def _is_a_result(received: Received) -> bool:
-    """Even under a new UID."""
-    try:
-        return is_own(read_header(received.path))
-    except UnreadableError:
-        return False
 
 
 def _flag_new_version(db: Connection, job: Job, earlier: list[Job]) -> None:
