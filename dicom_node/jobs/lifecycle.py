@@ -28,7 +28,6 @@ def queue_again(db: Connection, *conditions: ColumnElement[bool], delay: float =
         state=JobState.QUEUED,
         run=jobs.c.run + 1,
         due_at=time.time() + delay,
-        crashes=0,
         needs_attention=jobs.c.needs_attention & jobs.c.flag.is_not(None),
     )
     return db.execute(again.where(*conditions)).rowcount
@@ -53,12 +52,6 @@ def note_enqueued(db: Connection, job_id: str, due_at: float) -> None:
 
 def begin(db: Connection, job_id: str, run: int) -> Job | None:
     return _move(db, job_id, run, state=JobState.RUNNING)
-
-
-def count_crash(db: Connection, job: Job) -> int:
-    """How often the analysis has now failed on this run."""
-    count = jobs.update().where(jobs.c.id == job.id).values(crashes=jobs.c.crashes + 1)
-    return int(db.execute(count.returning(jobs.c.crashes)).scalar_one())
 
 
 def set_aside(db: Connection, job: Job, reason: str) -> None:

@@ -55,7 +55,6 @@ jobs = Table(
     Column("run", Integer, nullable=False, default=1),
     Column("published_run", Integer),
     Column("due_at", Double, index=True),  # empty once the run is in DBOS's queue
-    Column("crashes", Integer, nullable=False, default=0),
     Column("status", Text),
     Column("reason", Text),
     Column("verdict", Text),

@@ -58,21 +58,21 @@ class Analyst:
         self._spool, self._settings = spool, settings
         self._stopping = False
         self._spawning = threading.Lock()
-        self._model = ""
+        self.model = ""  # its name and hash; empty while it cannot be loaded
         self._spawn()
 
-    def wait_until_ready(self) -> str:
-        """Replace the process if it has died, and return the name and hash of its model."""
+    def wait_until_ready(self) -> None:
+        """Replaces the process if it has died."""
         if not self._loading and self._process.poll() is not None:
             self._spawn()
         if self._loading:
             self._loading = False
             try:
-                self._model = str(self._answer(_START_SECONDS))
+                self.model = str(self._answer(_START_SECONDS))
             except AnalysisError as error:
                 self._kill()
+                self.model = ""
                 raise StartError(f"The model cannot be loaded: {error}") from error
-        return self._model
 
     def run(self, task: LoopTask | ExamTask) -> Outcome:
         self.wait_until_ready()

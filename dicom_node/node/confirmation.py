@@ -121,12 +121,11 @@ def _put_off(store: JobStore, request: Row[Any], error: PeerError) -> None:
     log.warning("Cannot report storage commitment: %s", error, extra={"sender": request.sender})
     attempts = request.attempts + 1
     retry = {"attempts": attempts, "next_try": time.time() + outbox.back_off(attempts)}
-    is_too_old = time.time() - request.received_at > 2 * PATIENCE_SECONDS
-    table = commitment_requests
     with store.engine.begin() as db:
-        db.execute(
-            (table.delete() if is_too_old else table.update().values(retry)).where(_is(request))
-        )
+        if time.time() - request.received_at > 2 * PATIENCE_SECONDS:
+            db.execute(commitment_requests.delete().where(_is(request)))
+        else:
+            db.execute(commitment_requests.update().where(_is(request)).values(retry))
 
 
 def _is(request: Row[Any]) -> ColumnElement[bool]:

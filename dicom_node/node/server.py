@@ -46,10 +46,10 @@ def running_node(config: Path | SettingsFile) -> Iterator[Node]:
         receiver = stack.enter_context(receiving(store, file, worker.wake))
 
         def is_healthy() -> bool:
-            return receiver.is_alive() and worker.heartbeat.is_regular()
+            return receiver.is_alive() and worker.is_healthy()
 
         url = stack.enter_context(serving_console(store, file, is_healthy))
-        fields = {"ae_title": file.current.ae_title, "model": worker.model, "console": url}
+        fields = {"ae_title": file.current.ae_title, "model": worker.analyst.model, "console": url}
         log.info("Listening on %s:%d", file.current.host, receiver.port, extra=fields)
         yield Node(receiver.port, store, url)
 

@@ -65,18 +65,18 @@ class Steps:
         return next(self._store.spool.results(job).glob("*report.dcm"), None)
 
     def _attempt(self, job: Job, task: LoopTask | ExamTask) -> Outcome | None:
-        """Only failures that this process lives to see count, so restarts never do."""
-        while True:
+        """The count is kept in memory, so that no restart of the node counts against a loop."""
+        attempts = self._settings.current.limits.analysis_attempts
+        for attempt in range(1, attempts + 1):
             try:
                 return self._analyst.run(task)
             except AnalysisError as error:
-                with self._store.engine.begin() as db:
-                    crashes = lifecycle.count_crash(db, job)
-                    if crashes >= self._settings.current.limits.analysis_attempts:
-                        lifecycle.set_aside(db, job, f"{error} in the last of {crashes} attempts")
-                        log.error("Set aside: %s", error, extra={"job": job.id})
-                        return None
-                log.warning("Trying again: %s", error, extra={"job": job.id})
+                reason = f"{error} in attempt {attempt} of {attempts}"
+                log.warning("Failed: %s", reason, extra={"job": job.id})
+        with self._store.engine.begin() as db:
+            lifecycle.set_aside(db, job, reason)
+        log.error("Set aside, with its original kept and forwarded", extra={"job": job.id})
+        return None
 
 
 def _log_outcome(job: Job, outcome: Outcome, seconds: float) -> None:

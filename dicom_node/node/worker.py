@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from sqlalchemy.exc import DBAPIError
 
 from dicom_node.jobs import JobStore, outbox
-from dicom_node.node.analyst import Analyst
+from dicom_node.node.analyst import Analyst, StartError
 from dicom_node.node.chores import Chore
 from dicom_node.node.couriers import Couriers
 from dicom_node.node.steps import Steps
@@ -27,7 +27,10 @@ class Worker:
     couriers: Couriers
     dispatcher: Chore
     heartbeat: Heartbeat
-    model: str
+    analyst: Analyst
+
+    def is_healthy(self) -> bool:
+        return self.heartbeat.is_regular() and bool(self.analyst.model)
 
     def wake(self) -> None:
         self.dispatcher.wake()
@@ -37,13 +40,15 @@ class Worker:
 @contextmanager
 def running_worker(settings: SettingsFile) -> Iterator[Worker]:
     """Add this process's capacity to the node that has the same settings."""
+    if settings.current.database is None:  # SQLite would corrupt itself on a network file system
+        raise StartError("A worker needs PostgreSQL: set `database` for the node and its workers.")
     # Containers share host names and process IDs.
     name = f"{socket.gethostname()}-{os.getpid()}-{uuid.uuid4().hex[:4]}"
     with (
         closing(JobStore.open(settings.current)) as store,
         working(store, settings, name) as worker,
     ):
-        log.info("Working", extra={"worker": name, "model": worker.model})
+        log.info("Working", extra={"worker": name, "model": worker.analyst.model})
         yield worker
 
 
@@ -71,8 +76,8 @@ def working(store: JobStore, settings: SettingsFile, name: str) -> Iterator[Work
             dispatcher = stack.enter_context(running_workflows(store, steps, name))
             stack.callback(analyst.stop)  # before DBOS, so that no step ends without it
             stack.enter_context(Chore("heartbeat", heartbeat.beat, heartbeat.interval))
-            model = analyst.wait_until_ready()
-        yield Worker(couriers, dispatcher, heartbeat, model)
+            analyst.wait_until_ready()
+        yield Worker(couriers, dispatcher, heartbeat, analyst)
 
 
 def _leave(heartbeat: Heartbeat) -> None:

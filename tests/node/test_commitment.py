@@ -1,10 +1,11 @@
 """Storage commitment, with one Orthanc as the scanner and another as the PACS."""
 
 import pytest
-from pydicom.uid import UltrasoundImageStorage, UltrasoundMultiFrameImageStorage
+from pydicom.uid import UltrasoundImageStorage, UltrasoundMultiFrameImageStorage, generate_uid
 
-from dicom_node.network import Reference
+from dicom_node.network import Reference, request_commitment
 from dicom_node.node import confirmation
+from dicom_node.settings import DicomDestination
 from tests.node.harness import SCANNER, destination, uid_of
 from tests.support import free_port, wait_until
 
@@ -91,3 +92,13 @@ def test_an_original_that_nobody_takes_is_confirmed_only_if_the_admin_says(
     assert decision(relay, still) == while_queued
     relay.finish(job)
     assert decision(relay, still) == when_done
+
+
+def test_a_scanner_without_a_port_is_answered_on_its_own_association(make_relay, storescp, still):
+    relay = make_relay(destinations=[destination(storescp())])
+    relay.receive(still)
+    node = DicomDestination(name="node", ae_title="LUSNODE", host="127.0.0.1", port=relay.site.port)
+    asked = (Reference(UltrasoundImageStorage, uid_of(still)),)
+
+    report = wait_until(lambda: request_commitment(node, generate_uid(), asked, ae_title="US_ED1"))
+    assert (report.committed, report.failed) == (asked, ())

@@ -240,7 +240,7 @@ def test_an_exam_is_reported_once_quiet_and_again_for_a_late_loop(
 
 def test_a_loop_that_keeps_killing_the_analysis_is_set_aside(site, node, pacs, dcmtk, loops):
     short = pydicom.dcmread(loops.make())
-    frames = 100 * list(generate_frames(short.PixelData))  # long enough to be caught in the act
+    frames = 50 * list(generate_frames(short.PixelData))  # long enough to be caught in the act
     loop = loops.make(NumberOfFrames=len(frames), PixelData=encapsulate(frames))
     node.analyst.suspend()
     dcmtk.store(site.port, loop)

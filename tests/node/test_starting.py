@@ -26,6 +26,10 @@ def test_a_damaged_model_stops_the_node(make_site, tmp_path):
     assert "model.json is damaged" in refusal(make_site(model=str(tmp_path)).launch())
 
 
+def test_a_worker_needs_postgresql(make_site):
+    assert "set `database`" in refusal(make_site().launch("worker"))
+
+
 def test_a_taken_port_stops_the_node(make_site):
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = other.getsockname()[1]

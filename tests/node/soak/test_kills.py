@@ -44,7 +44,7 @@ def kill_again_and_again(site, pacs, scanner, kills, seed):
     for kill in range(kills):
         launched = time.monotonic()
         node = scanner.node = site.launch()
-        if kill % 3 == 2:  # a start resumes deliveries and jobs, so it is worth interrupting too
+        if kill % 2:  # a start resumes deliveries and jobs, so it is worth interrupting too
             time.sleep(chance.uniform(0, start_seconds))
         else:
             node.wait_until_ready()
