@@ -1,10 +1,11 @@
 """Colours, text and JPEG encoding for the overlay and the exam page. Pictures are BGR."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 import cv2
 import numpy as np
 
+from sr_writer import wording
 from summarizer.loop import Pixels
 from summarizer.results import Finding
 
@@ -54,7 +55,9 @@ def write(picture: Pixels, text: str, x: int, y: int, size: float, colour: Colou
     return x + round(width * shrink)
 
 
-def legend(picture: Pixels, findings: Iterable[Finding], x: int, y: int, size: float) -> None:
+def legend(picture: Pixels, findings: Collection[Finding], x: int, y: int, size: float) -> None:
     for finding in findings:
         cv2.rectangle(picture, (x + 1, y - 11), (x + 16, y - 1), COLOURS[finding], 2)
         x = write(picture, finding.value, x + 24, y, size, LIGHT) + 18
+    if undrawn := wording.not_outlined(findings):
+        write(picture, f"Not outlined: {undrawn}", x, y, size, LIGHT)

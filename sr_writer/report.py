@@ -12,7 +12,7 @@ from sr_writer.dicom.encoding import Attributes
 from sr_writer.dicom.files import write_document
 from sr_writer.dicom.instances import Family, Instance
 from summarizer.loop import Box
-from summarizer.results import Finding, KeyFrame, Scores, Summary
+from summarizer.results import KeyFrame, Scores, Summary
 
 
 def write_report(
@@ -33,8 +33,8 @@ def write_report(
         *_which_loop(family, header),
         content.text(codes.KEY_FRAMES, f"source frames {_runs(numbers)}; worst is {worst}"),
     ]
-    if undrawn := [finding.value for finding in Finding if finding not in summary.findings]:
-        conclusions.append(content.text(codes.NOT_OUTLINED, ", ".join(undrawn)))
+    if undrawn := wording.not_outlined(summary.findings):
+        conclusions.append(content.text(codes.NOT_OUTLINED, undrawn))
     whole_loop = [
         *loop_scores(scores),
         content.image(codes.SOURCE_IMAGE, source),

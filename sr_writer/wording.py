@@ -1,6 +1,8 @@
 """What people read, worded once for the reports and the pictures."""
 
-from summarizer.results import Verdict
+from collections.abc import Collection
+
+from summarizer.results import Finding, Verdict
 
 VERDICTS = {
     Verdict.NORMAL: "No B-line pattern or consolidation detected",
@@ -21,6 +23,11 @@ def percent(probability: float) -> str:
 
 def score_line(severity: float, abnormal: float) -> str:
     return f"Soldati score {severity:.1f} of 3, abnormality probability {percent(abnormal)}"
+
+
+def not_outlined(drawn: Collection[Finding]) -> str:
+    """Said outright, so that a missing outline is not taken for a missing finding."""
+    return ", ".join(finding.value for finding in Finding if finding not in drawn)
 
 
 def count(number: int, noun: str) -> str:

@@ -1,9 +1,11 @@
 """Every coded concept that the results use. Private ones are those that no standard has."""
 
+from functools import cache
+
 from pydicom.sr.coding import Code
 
 from sr_writer import wording
-from sr_writer.dicom.encoding import Attributes
+from sr_writer.dicom.encoding import encode_items
 from sr_writer.identity import PRODUCT, derived_uid
 from summarizer.results import Finding, Verdict
 
@@ -82,11 +84,11 @@ VERDICTS = {
 SEGMENTS = {finding: Code(finding.name, PRIVATE, finding.value) for finding in Finding}
 
 
-def sequence(code: Code) -> list[Attributes]:
-    return [
-        {
-            "CodeValue": code.value,
-            "CodingSchemeDesignator": code.scheme_designator,
-            "CodeMeaning": code.meaning,
-        }
-    ]
+@cache
+def sequence(code: Code) -> bytes:
+    item = {
+        "CodeValue": code.value,
+        "CodingSchemeDesignator": code.scheme_designator,
+        "CodeMeaning": code.meaning,
+    }
+    return encode_items([item])

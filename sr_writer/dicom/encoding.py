@@ -18,7 +18,7 @@ from pydicom.filewriter import write_dataset
 from pydicom.tag import ItemTag, Tag
 from pydicom.valuerep import EXPLICIT_VR_LENGTH_32
 
-Attributes = Mapping[str, Any]  # a sequence's value is a list of these
+Attributes = Mapping[str, Any]  # a sequence is a list of these, or already encoded
 
 NUMBER_FORMATS = {"US": "H", "UL": "L", "SS": "h", "SL": "l", "FL": "f", "FD": "d"}
 UNDEFINED_LENGTH = 0xFFFFFFFF
@@ -41,6 +41,11 @@ def encode(attributes: Attributes) -> bytes:
     buffer.is_implicit_VR, buffer.is_little_endian = False, True
     write_dataset(buffer, dataset)
     return buffer.getvalue()
+
+
+def encode_items(items: list[Attributes]) -> bytes:
+    """A sequence of ASCII text, encoded once for use in many places."""
+    return _value("SQ", items, ())
 
 
 def element_head(tag: int, vr: str, length: int) -> bytes:
@@ -69,6 +74,8 @@ def _nested(attributes: Attributes, encodings: Sequence[str]) -> bytes:
 
 
 def _value(vr: str, value: Any, encodings: Sequence[str]) -> bytes:
+    if isinstance(value, bytes):
+        return value
     values = value if isinstance(value, list) else [value]
     if vr == "SQ":
         return b"".join([item(_nested(attributes, encodings)) for attributes in values])

@@ -22,6 +22,7 @@ SERIES = {
     "seg": ("SEG", "Lung AI masks", 4),
     "report": ("SR", "Lung AI report", 5),
 }
+_MOST_FRAME_NUMBERS = 10_000  # that fit in one attribute
 # Scanners also put loops in single-frame and retired classes, where a frame number is invalid.
 _CLASSES_WITH_FRAME_NUMBERS = {
     uid.UltrasoundMultiFrameImageStorage,
@@ -51,7 +52,7 @@ class Instance:
     def reference(self, frames: Sequence[int] = ()) -> dict[str, Any]:
         """An item that refers to this object, or to some of its frames, numbered from 1."""
         item = {"ReferencedSOPClassUID": self.sop_class, "ReferencedSOPInstanceUID": self.uid}
-        if frames and self.sop_class in _CLASSES_WITH_FRAME_NUMBERS:
+        if 0 < len(frames) <= _MOST_FRAME_NUMBERS and self.sop_class in _CLASSES_WITH_FRAME_NUMBERS:
             return {**item, "ReferencedFrameNumber": list(frames)}
         return item
 

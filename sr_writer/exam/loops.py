@@ -1,5 +1,6 @@
 """An exam's loops, read back from their reports, and what they add up to."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,10 +80,14 @@ class Exam:
 
     @property
     def conclusion(self) -> str:
-        agreeing = sum(scores.verdict is self.verdict for _, scores in self.scored)
-        sentence = f"{wording.VERDICTS[self.verdict]} in {agreeing} of {len(self.loops)} loops."
-        unscored = len(self.loops) - len(self.scored)
-        return f"{sentence} {unscored} could not be assessed." if unscored else sentence
+        counts = Counter(loop.scores.verdict if loop.scores else None for loop in self.loops)
+        verdict, agreeing = wording.VERDICTS[self.verdict], counts.pop(self.verdict)
+        sentences = [f"{verdict} in {agreeing} of {len(self.loops)} loops."]
+        if unsure := counts[Verdict.INDETERMINATE]:
+            sentences.append(f"{unsure} indeterminate.")
+        if unscored := counts[None]:
+            sentences.append(f"{unscored} could not be assessed.")
+        return " ".join(sentences)
 
     @property
     def total(self) -> str:

@@ -14,7 +14,7 @@ from sr_writer.exam import write_exam
 from tests.viewer.ohif import Viewer, serve_ohif
 from tests.writing.examples import NORMAL, PATIENT, full_masks, noise_loop, region, write_results
 
-ROWS, COLUMNS = 350, 450  # SEG planes that end in the middle of a byte
+ROWS, COLUMNS = 360, 450  # OHIF frays SEG planes that do not start on a byte
 CLEAR = np.s_[45:-20, 10:-20]  # of the viewer's own text and controls
 CENTIMETRES = 0.03, 0.03
 

@@ -44,16 +44,17 @@ def lines(files):
 
 
 def test_total_counts_each_zone_once_and_lists_the_rest(loop, tmp_path, dcmtk):
-    folders = [loop("L2"), loop("R1", ABNORMAL), loop("", ABNORMAL), loop("R1"), loop("L1", None)]
+    scans = ("L2", NORMAL), ("R1", ABNORMAL), ("", ABNORMAL), ("R1", INDETERMINATE), ("L1", None)
+    folders = [loop(*scan) for scan in scans]
     files = write_exam(folders, tmp_path / "exam")
     conclusion, *listed, not_assessed, _ = lines(files)
     assert conclusion == (
-        "Abnormal lung pattern in 2 of 5 loops. 1 could not be assessed. "
+        "Abnormal lung pattern in 2 of 5 loops. 1 indeterminate. 1 could not be assessed. "
         "Total Soldati score 2.0 of 6, over 2 zones. Not counted: 1 loop with no zone."
     )
     assert [line.split(". ")[:2] for line in listed] == [
         ["Right 1 (loop 1.2)", "Abnormal lung pattern"],
-        ["Right 1 (loop 1.4)", "No B-line pattern or consolidation detected"],
+        ["Right 1 (loop 1.4)", "Indeterminate"],
         ["Left 1 (loop 1.5)", "Could not be assessed: the probe was off the skin"],
         ["Left 2 (loop 1.1)", "No B-line pattern or consolidation detected"],
         ["No zone (loop 1.3)", "Abnormal lung pattern"],
