@@ -1,14 +1,16 @@
 """The published prototype's networks, rebuilt from their description. Weights are random."""
 
+import os
+import subprocess
+import sys
 from itertools import pairwise
 from statistics import quantiles
+from timeit import repeat
 
 import torch
 from segmentation_models_pytorch import Unet
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
-
-from benchmarks.speed.table import seconds
 
 SIDE = 128
 
@@ -40,14 +42,26 @@ class Prototype(nn.Module):
         return [network(frame) for network in networks]
 
 
-@torch.inference_mode()
 def time_prototype(frames: int) -> tuple[float, float]:
     """Seconds and GFLOP a frame: on the CPU, in fp32, one at a time, with no decoding.
 
-    The time is that of the quickest tenth, so that other load does not flatter the ratios.
+    It runs in its own process, with torch's default threading: lusnode's would slow it down.
     """
+    environment = {name: value for name, value in os.environ.items() if name != "OMP_WAIT_POLICY"}
+    output = subprocess.check_output([sys.executable, __file__, str(frames)], env=environment)
+    seconds, gigaflop = map(float, output.split())
+    return seconds, gigaflop
+
+
+@torch.inference_mode()
+def _measure(frames: int) -> tuple[float, float]:
+    """The time is that of the quickest tenth, so that other load does not flatter the ratios."""
     prototype, frame = Prototype().eval(), torch.rand(1, 3, SIDE, SIDE)
     with FlopCounterMode(display=False) as counter:
         prototype(frame)
-    times = [seconds(lambda: prototype(frame)) for _ in range(frames)]
+    times = repeat(lambda: prototype(frame), repeat=frames, number=1)
     return quantiles(times, n=10)[0], counter.get_total_flops() / 1e9
+
+
+if __name__ == "__main__":
+    print(*_measure(int(sys.argv[1])))

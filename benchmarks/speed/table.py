@@ -1,18 +1,13 @@
 """Timing, and the Markdown in which it is shown."""
 
-import time
 from collections.abc import Callable, Iterable, Sequence
 from statistics import median
+from timeit import repeat
 
 
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:
     """The median wall time."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return median(times)
+    return median(repeat(work, repeat=repeats, number=1))
 
 
 def show(seconds: float) -> str:

@@ -1,5 +1,6 @@
 """`lusnode summarize`: the node's analysis, on files."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -43,6 +44,8 @@ def summarize(
     if not files:
         fail("found no DICOM or video files")
 
+    # Read when torch is imported. Its threads would otherwise spin, and starve those that decode.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from sr_writer.wording import DISCLAIMER, NOT_ASSESSED_LINE
     from summarizer.analyser import Analyser
     from summarizer.bundle import BundleError
