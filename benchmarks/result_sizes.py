@@ -31,6 +31,11 @@ def real_loops(folder: Path, count: int) -> Iterator[Loop]:
             yield ArrayLoop(frames[order], source.frame_rate)
 
 
+def simulated_loop(severity: int) -> Loop:
+    loop = simulate(severity, seconds=FRAMES / 30, severity=severity)
+    return ArrayLoop(np.stack(list(loop.grey(range(FRAMES)))), loop.frame_rate)
+
+
 def shares(loop: Loop, quality: int, analyser: Analyser) -> dict[str, float]:
     with TemporaryDirectory() as folder:
         path = Path(folder, "source.dcm")
@@ -42,9 +47,9 @@ def shares(loop: Loop, quality: int, analyser: Analyser) -> dict[str, float]:
 
 def main(folder: str, count: str = "12") -> None:
     analyser = Analyser.load()
-    sets = {
+    sets: dict[str, list[Loop]] = {
         "real": list(real_loops(Path(folder), int(count))),
-        "simulated": [simulate(level, seconds=FRAMES / 30, severity=level) for level in range(4)],
+        "simulated": [simulated_loop(severity) for severity in range(4)],
     }
     for name, loops in sets.items():
         for quality in JPEG_QUALITIES:

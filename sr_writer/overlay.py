@@ -23,6 +23,8 @@ MIN_WIDTH = 560  # what the caption needs
 MAX_SIDE = 1280
 CAPTION_HEIGHT = 160
 _MARGIN = 12
+# JPEG would wash out a line of one pixel, and OpenCV's next width is three.
+_TWO_PIXELS_WIDE = np.array([(0, 0), (1, 0), (0, -1)], np.int32)
 _STRIP_TOP, _STRIP_BOTTOM = 8, 20
 
 
@@ -88,8 +90,7 @@ class Overlay:
             mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=corner
         )
         lines = [((contour + 0.5) * self._scale).astype(np.int32) for contour in contours]
-        # Two thin lines side by side: JPEG would wash out one, and OpenCV's next width is three.
-        return [*lines, *(line + np.array([1, -1], np.int32) for line in lines)]
+        return [line + shift for line in lines for shift in _TWO_PIXELS_WIDE]
 
     def _strip_x(self, index: int) -> int:
         return _MARGIN + (self._width - 2 * _MARGIN) * index // self._source.frame_count

@@ -15,7 +15,7 @@ _TWO_DIMENSIONAL = 1
 
 def calibration(header: Dataset) -> dict[str, Any]:
     """What a viewer needs to show true shapes and measure true distances."""
-    aspect = _lengths(header, "PixelAspectRatio")
+    aspect = [round(side) for side in _lengths(header, "PixelAspectRatio") if 1 <= side < 2**31]
     attributes = {
         "SequenceOfUltrasoundRegions": _regions(header),
         "PixelSpacing": [f"{length:.9g}" for length in _lengths(header, "PixelSpacing")],
@@ -61,10 +61,10 @@ def _numbers(element: DataElement) -> list[Any]:
     return []
 
 
-def _lengths(header: Dataset, keyword: str) -> list[Any]:
-    pair = values(header, keyword)
+def _lengths(header: Dataset, keyword: str) -> list[float]:
+    pair = [float(x) for x in values(header, keyword) if isinstance(x, int | float)]
     return pair if _are_lengths(pair) else []
 
 
-def _are_lengths(pair: list[Any]) -> bool:
-    return len(pair) == 2 and all(isinstance(x, int | float) and 0 < x < math.inf for x in pair)
+def _are_lengths(pair: list[float]) -> bool:
+    return len(pair) == 2 and all(0 < x < math.inf for x in pair)

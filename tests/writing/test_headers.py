@@ -149,6 +149,14 @@ def test_no_damaged_header_stops_the_writers(attributes):
     assert all(label.isprintable() for label in inherited.labels(header))
 
 
+@pytest.mark.parametrize(("vr", "value"), [("AT", [4, 3]), ("FD", [4.0, 3.0]), ("US", [4, 3])])
+def test_aspect_ratio_in_a_wrong_vr_is_written_in_the_right_one(vr, value):
+    header = Dataset()
+    header.add_new("PixelAspectRatio", vr, value)
+    element = decoded(calibration(header))["PixelAspectRatio"]
+    assert (element.VR, element.value) == ("IS", [4, 3])
+
+
 def test_sequences_are_encoded_as_pydicom_encodes_them():
     nested = {"TextValue": "odd", "UID": "1.2.3", "GraphicData": [0.5, 2], "FrameTime": "1.5"}
     attributes = {"ContentSequence": [nested, {}], "Rows": 7, "DimensionIndexPointer": Tag("Rows")}
