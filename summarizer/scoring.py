@@ -60,8 +60,9 @@ def refusal(seen: Observations) -> tuple[Status, str] | None:
 
 
 def lung_logit(seen: Observations) -> float:
+    """The upper quartile: at the bases, liver or spleen fills the view for most of a breath."""
     judged = seen.usable if seen.usable.any() else slice(None)
-    return float(np.median(seen.logits[judged, Head.LUNG]))
+    return float(np.quantile(seen.logits[judged, Head.LUNG], 0.75))
 
 
 def pooled_logits(seen: Observations) -> Floats:

@@ -72,7 +72,8 @@ def train(
         outlined = read_outlines(outlines, manifests[0].parent, clips, open_source)
         clips = [without_unsure_zeros(c) if c.set in (unsure_zeros or []) else c for c in clips]
         footage = load_footage(clips, open_source, out / "cache")
-        run = Run(footage, outlined, recipe, out, device=device)
+        notes = {"manifests": ", ".join(path.name for path in manifests)}
+        run = Run(footage, outlined, recipe, out, device=device, notes=dict(notes))
         for held_out in (*run.folds, None):
             run.bundle(held_out).save(bundle_folder(out, held_out))
     typer.echo(

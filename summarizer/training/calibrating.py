@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize, nnls
+from scipy.optimize import minimize
 
 from summarizer.loop import Floats
-from summarizer.networks.frame_net import SCORES, SEVERITY, Head, Sign
+from summarizer.networks.frame_net import SCORES, Head, Sign
 from summarizer.networks.runner import Readout, read_out
 from summarizer.observations import Observations
 from summarizer.scoring import Calibration, lung_logit, pooled_logits
@@ -15,24 +15,28 @@ from summarizer.training.examples import Labels
 
 _SEVERE_CALLED_NORMAL = 0.04
 _NORMAL_RANGE = (0.1, 0.4)
-_ABNORMAL_ABOVE = 0.7
+_DEFINITE = 0.56  # of loops get a verdict of normal or abnormal, if this range allows
+_ABNORMAL_RANGE = (0.6, 0.8)
 _LUNGS_REFUSED = 0.035
 _LUNG_RANGE = (-1, 3)
-_RIDGE = 60
-# What each score may rest on, and in which direction.
-_OF_SEVERITY: dict[int, int] = dict.fromkeys([Head.ABNORMAL, Head.SEVERITY_2, *Sign], 1)
-_OF_LINES: dict[int, dict[int, int]] = {
-    Head.A_LINES: {Head.A_LINES: 1, Sign.FEW_A_LINES: -1},
-    Head.B_LINES: {Head.B_LINES: 1, Sign.B_LINE_AREA: 1},
+_LEAST_SPREAD = 0.05
+# What each score rests on. On a few hundred noisy labels, fitted shares do worse than fixed ones.
+_OF_SEVERITY: dict[int, float] = {
+    Head.ABNORMAL: 0.5,
+    Head.SEVERITY_2: 0.5,
+    **dict.fromkeys(Sign, 1),
 }
+_SHARES: list[dict[int, float]] = [
+    *[_OF_SEVERITY] * 3,
+    {Head.A_LINES: 1, Sign.FEW_A_LINES: -1},
+    {Head.B_LINES: 1, Sign.B_LINE_AREA: 1},
+]
 
 
 def fit_scoring(loops: Sequence[tuple[Labels, Observations]]) -> tuple[Readout, Calibration]:
     targets = np.array([labels.targets() for labels, _ in loops])
     evidence = np.array([seen.logits.mean(axis=0) for _, seen in loops])
-    severity = _mix(evidence, targets[:, SEVERITY].mean(axis=1), _OF_SEVERITY)
-    rows = [_mix(evidence, targets[:, Head.ABNORMAL], _OF_SEVERITY), severity, severity]
-    rows += [_mix(evidence, targets[:, head], sources) for head, sources in _OF_LINES.items()]
+    rows = [_mix(evidence, shares) for shares in _SHARES]
     # The line between lung and the rest is drawn as strictly as the share of lungs lost allows.
     strictest = np.quantile([lung_logit(seen) for _, seen in loops], _LUNGS_REFUSED)
     rows.append([*np.eye(evidence.shape[1])[Head.LUNG], -np.clip(strictest, *_LUNG_RANGE)])
@@ -45,19 +49,11 @@ def loop_logits(seen: Observations, readout: Readout) -> Floats:
     return pooled_logits(replace(seen, logits=read_out(seen.logits, readout)))
 
 
-def _mix(evidence: Floats, target: Floats, sources: dict[int, int]) -> list[float]:
-    """Weights and a bias, by ridge regression that may only use each source in its direction.
-
-    The ridge pulls toward equal weights, which is what remains when there are few labels.
-    """
-    known, columns = ~np.isnan(target), list(sources)
-    scale = np.array([*sources.values()]) / (evidence[:, columns].std(axis=0) + 1e-3)
-    standard = ((evidence - evidence.mean(axis=0))[:, columns] * scale)[known]
-    centred = target[known] - (target[known].mean() if known.any() else 0)
-    prior = np.sqrt(_RIDGE) * np.eye(len(columns))
-    shares, _ = nnls(np.vstack([standard, prior]), [*centred, *prior.sum(1) * 0.2 / len(columns)])
+def _mix(evidence: Floats, shares: dict[int, float]) -> list[float]:
+    """Weights and a bias that give a weighted mean of standard scores, on a logit's scale."""
     weights = np.zeros(evidence.shape[1])
-    weights[columns] = 2 * scale * (shares + 1e-3) / (shares + 1e-3).sum()
+    weights[list(shares)] = [*shares.values()]
+    weights *= 2 / np.abs(weights).sum() / np.maximum(evidence.std(axis=0), _LEAST_SPREAD)
     return [*weights, -evidence.mean(axis=0) @ weights]
 
 
@@ -70,7 +66,9 @@ def calibrate(logits: Floats, targets: Floats) -> Calibration:
     # A conformal bound: a new severe loop falls below the k-th lowest with chance k / (n + 1).
     rank = int(_SEVERE_CALLED_NORMAL * (len(severe) + 1))
     normal_below = min(float(severe[rank - 1]), _NORMAL_RANGE[1]) if rank else _NORMAL_RANGE[0]
-    return Calibration(slopes, intercepts, round(normal_below, 4), _ABNORMAL_ABOVE)
+    not_abnormal = min(1, 1 - _DEFINITE + (abnormal < normal_below).mean())
+    abnormal_above = float(np.clip(np.quantile(abnormal, not_abnormal), *_ABNORMAL_RANGE))
+    return Calibration(slopes, intercepts, round(normal_below, 4), round(abnormal_above, 4))
 
 
 def _platt(logits: Floats, targets: Floats) -> tuple[float, float]:

@@ -25,10 +25,10 @@ class Recipe:
     simulator_steps: int = 2500
     medaug: Pairing | None = None
     medaug_steps: int = 300
-    real_steps: int = 800
+    real_steps: int = 900
     real_learning_rate: float = 1e-3
-    masks: Method = Method.SUPERVISED
-    policy_steps: int = 150
+    masks: Method = Method.MUTUAL_INFORMATION
+    policy_steps: int = 300
     draw_consolidation: bool = False
 
     @property
