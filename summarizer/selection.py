@@ -1,6 +1,7 @@
 """Chooses the runs of a summary, one after another, within the frame budget.
 
-Each choice maximises: the policy's logit + NOVELTY × log(distance to the nearest kept run).
+Each choice maximises the policy's logit plus a bonus for looking unlike every kept run, for image
+quality, and for being the first from its placement of the probe.
 Training samples from the same scores, so the policy is rewarded for the summary that is emitted.
 """
 
@@ -9,8 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from summarizer.loop import Floats
+from summarizer.networks.frame_net import LATENT_NAMES
 from summarizer.observations import Observations
 from summarizer.results import Budget
 from summarizer.scoring import worst_step
@@ -18,8 +21,9 @@ from summarizer.scoring import worst_step
 Indices = NDArray[np.intp]
 
 SHORTEST_RUN = 5
-NOVELTY = 2.0
-_SAME = 0.01  # cosine distance below which two runs show the same thing
+_NOVELTY, _QUALITY, _NEW_PLACEMENT = 4, 3, 8
+_SAME = 0.04  # cosine distance below which two runs look alike
+_BREAK_SECONDS = 0.3  # without a usable image, after which the probe may be somewhere else
 _BARRED = -1e4
 
 
@@ -31,7 +35,9 @@ class Candidates:
     allowed: int  # how many runs the budget has room for
     starts: Indices  # (runs,), frames
     steps: Indices  # (runs, span): the steps that stand for each run
-    looks: Floats  # (runs, 3 × width), of unit length
+    looks: Floats  # (runs, width): the mean autoencoder latent, of unit length
+    quality: Floats  # of each run's poorest step
+    placements: Indices
     usable: NDArray[np.bool_]
     holds_worst: NDArray[np.bool_]
 
@@ -44,15 +50,21 @@ class Candidates:
         starts = np.append(np.arange(0, last, min(seen.stride, length)), last)
         offsets = np.append(np.arange(0, length - 1, seen.stride), length - 1)
         steps = np.minimum(-(-(starts[:, None] + offsets) // seen.stride), len(seen.logits) - 1)
-        flat = seen.latents.reshape(len(seen.latents), -1)
-        looks = np.zeros((len(starts), flat.shape[1]), np.float32)
-        for column in steps.T:
-            looks += flat[column]
-        looks /= np.linalg.norm(looks, axis=1, keepdims=True)
+        looks = seen.latents[:, LATENT_NAMES.index("autoencoder")][steps].sum(axis=1)
+        shortest_break = np.ones(max(1, round(_BREAK_SECONDS * seen.step_rate)), bool)
+        placements, _ = ndimage.label(~ndimage.binary_opening(~seen.usable, shortest_break))
         worst = worst_step(seen) * seen.stride
-        holds_worst = (starts <= worst) & (worst < starts + length)
-        usable = seen.usable[steps].all(axis=1)
-        return cls(length, max(1, room // length), starts, steps, looks, usable, holds_worst)
+        return cls(
+            length,
+            max(1, room // length),
+            starts,
+            steps,
+            looks / np.linalg.norm(looks, axis=1, keepdims=True),
+            seen.quality[steps].min(axis=1),
+            placements[steps[:, 0]],
+            usable=seen.usable[steps].all(axis=1),
+            holds_worst=(starts <= worst) & (worst < starts + length),
+        )
 
     def frames(self, runs: Indices) -> list[int]:
         return sorted((self.starts[runs, None] + np.arange(self.length)).ravel().tolist())
@@ -74,16 +86,19 @@ def choices(
     shape = episodes, len(candidates.starts)
     free = np.broadcast_to(candidates.usable, shape)
     distance = np.ones(shape, np.float32)
+    unvisited = np.ones(shape, bool)
     first = candidates.holds_worst & candidates.usable
     offered = np.broadcast_to(first if first.any() else candidates.holds_worst, shape)
     for _ in range(candidates.allowed):
         if not offered.any(axis=1).all():
             return
-        bonus = np.where(offered, NOVELTY * np.log(distance + _SAME), _BARRED).astype(np.float32)
+        bonus = _NOVELTY * np.log(distance + _SAME) + _QUALITY * candidates.quality
+        bonus = np.where(offered, bonus + _NEW_PLACEMENT * unvisited, _BARRED).astype(np.float32)
         noise = rng.gumbel(size=shape) if rng else 0  # its argmax is a draw from the softmax
         runs = (run_logits + bonus + noise).argmax(axis=1)
         yield Choice(runs, bonus)
         distance = np.minimum(distance, 1 - candidates.looks[runs] @ candidates.looks.T)
+        unvisited &= candidates.placements != candidates.placements[runs, None]
         apart = np.abs(candidates.starts - candidates.starts[runs, None]) >= candidates.length
         offered = free = free & apart
 

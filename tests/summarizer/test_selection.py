@@ -61,6 +61,13 @@ def test_every_view_appears_however_much_the_policy_prefers_one():
     assert views.count(0) > 2 * views.count(1)
 
 
+def test_each_placement_of_the_probe_appears_even_if_all_look_alike():
+    seen = observations(900)
+    seen.logits[140:150, QUALITY] = seen.logits[290:300, QUALITY] = -5
+    keep = np.where(np.arange(450) < 140, LOGIT_BOUND, -LOGIT_BOUND).astype(np.float32)
+    assert {frame // 300 for frame in summary(seen, keep)} == {0, 1, 2}
+
+
 def test_poor_and_frozen_frames_are_neither_kept_nor_scored():
     seen = observations(600)
     seen.logits[:100, QUALITY] = -5
