@@ -78,7 +78,7 @@ class Analyser:
         b_line_count = max(key_frame.b_line_count for key_frame in key_frames.values())
         timeline = Timeline(
             tuple(range(0, seen.frame_count, seen.stride)),
-            probabilities[:, Head.ABNORMAL],
+            np.where(seen.usable, probabilities[:, Head.ABNORMAL], np.float32(np.nan)),
             seen.quality,
             expit(keep),
             seen.latents,

@@ -71,7 +71,7 @@ class Timeline:
     """What the networks saw in each frame that they were run on."""
 
     indices: tuple[int, ...]
-    abnormal: Floats  # (steps,)
+    abnormal: Floats  # (steps,); NaN where the image is too poor, or frozen
     quality: Floats  # (steps,)
     keep: Floats  # (steps,), the policy's probability
     latents: Floats  # (steps, 3, width): classifier, segmenter, autoencoder

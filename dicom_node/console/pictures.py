@@ -45,6 +45,7 @@ def playback(folder: Path, result: dict[str, Any]) -> dict[str, Any]:
             "curve": [
                 [int(number), round(float(abnormal), 3)]
                 for number, abnormal in zip(file["frame"][:], file["abnormal"][:], strict=True)
+                if not np.isnan(abnormal)
             ],
             "colours": [
                 [name, f"#{bytes(COLOURS[Finding(name)][::-1]).hex()}"]
