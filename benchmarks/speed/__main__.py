@@ -45,15 +45,15 @@ def main(
         folder = Path(name)
         clip = Clip.encode("JPEG", frames, folder)
         rows, jpeg_time = targets.jpeg_rows(rig, clip, folder, prototype_frame, gpu)
+        print_table("JPEG loops, end to end", targets.HEADS, rows)
         path = clip.write(folder / "900.dcm", targets.FRAMES)
-        calls = [] if jpeg_only else list(interfaces.interface_rows(rig, clip, path))
-        rows += [] if jpeg_only else targets.codec_rows(rig, frames, folder, jpeg_time)
-        print_table("End to end", targets.HEADS, rows)
-        print_table(
-            "Stages of 900 frames", stages.HEADS, stages.stage_rows(rig, clip, path, analyser)
-        )
-        if calls:
+        if not jpeg_only:
+            calls = interfaces.interface_rows(rig, clip, path)
             print_table("Commands and console", interfaces.HEADS, calls)
+            others = targets.codec_rows(rig, frames, folder, jpeg_time)
+            print_table("Other encodings, end to end", targets.HEADS, others)
+        alone = stages.stage_rows(rig, clip, path, analyser)
+        print_table("Stages of 900 JPEG frames", stages.HEADS, alone)
 
 
 def _processor() -> str:

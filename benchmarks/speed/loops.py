@@ -31,7 +31,7 @@ CODECS: dict[str, tuple[str, Callable[[bytes], object] | None]] = {
     "RLE": ("rle", partial(imagecodecs.dicomrle_decode, dtype=np.uint8)),
     "JPEG-LS": ("jpeg-ls", imagecodecs.jpegls_decode),
     "JPEG 2000": ("jpeg 2000", imagecodecs.jpeg2k_decode),
-    "H.264": ("h.264 transport stream", None),
+    "H.264": ("h.264 elementary", None),
 }
 
 
@@ -56,17 +56,14 @@ class Clip:
     @classmethod
     def encode(cls, codec: str, frames: np.ndarray, folder: Path) -> "Clip":
         write = ENCODINGS[CODECS[codec][0]]
-        dataset = dcmread(write(folder / "clip", frames, FRAME_RATE))
-        if codec == "H.264":  # dcmsend does not know the fragmentable form of the syntax
-            dataset.file_meta.TransferSyntaxUID = uid.MPEG4HP41
-        return cls(codec, dataset)
+        return cls(codec, dcmread(write(folder / "clip", frames, FRAME_RATE)))
 
     def _bitstreams(self, count: int) -> list[bytes]:
         data, frames = self.dataset.PixelData, self.dataset.NumberOfFrames
         if self.codec == "uncompressed":
             length = ROWS * COLUMNS
             pieces = [data[index * length : (index + 1) * length] for index in range(frames)]
-        elif self.codec == "H.264":  # transport streams can be joined, but only whole
+        elif self.codec == "H.264":  # elementary streams can be joined, but only whole
             [stream] = generate_frames(data, number_of_frames=1)
             return [stream] * (count // frames)
         else:

@@ -214,6 +214,7 @@ EMBEDDED_VIDEO = {
     "mpeg-2": embedded(video("mpeg2video", *MPEG2), uid.MPEG2MPML),
     "h.264": embedded(video("mp4", *H264), uid.MPEG4HP41),
     "h.264 transport stream": embedded(video("mpegts", *H264), uid.MPEG4HP41F, fragments=3),
+    "h.264 elementary": embedded(video("h264", *H264), uid.MPEG4HP41),
     "hevc": embedded(video("mp4", *HEVC, "yuv420p"), uid.HEVCMP51),
     "hevc 10 bits": embedded(video("mp4", *HEVC, "yuv420p10le"), uid.HEVCM10P51),
 }
