@@ -61,7 +61,7 @@ def main(home: Path) -> None:
     spool = home / "spool"
     spool.mkdir()
     settings = Settings(port=free_port())
-    receiver = Receiver(lambda: settings, home / "incoming", keep)
+    receiver = Receiver(lambda: settings, home / "incoming", keep, lambda _: None, lambda _: None)
     receiver.start()
     storescp = StoreScp(home).start()
     pacs = DicomDestination(name="pacs", ae_title="PACS", host="127.0.0.1", port=storescp.port)

@@ -42,7 +42,7 @@ def jobs(
     """List, show, retry or re-analyse jobs, whether or not the node is running.
 
     \b
-    list           the newest jobs, and what each destination is owed
+    list           the newest jobs, what each destination is owed, and what failed
     show JOB       one job, with its deliveries and files
     retry [JOB]    try failed deliveries and set-aside jobs again, now
     reanalyse JOB  make and send new results
@@ -57,7 +57,8 @@ def jobs(
     if action not in (Action.LIST, Action.RETRY) and not target:
         fail(f"`{action}` needs {'a destination' if action == Action.ABANDON else 'a job'}")
     try:
-        if not settings.data_dir.exists():  # opening it would make it, perhaps for the wrong user
+        # Opening the store would make it, perhaps for the wrong user.
+        if not (settings.data_dir / "spool.json").exists():
             typer.echo("[]" if as_json else f"No jobs: no node has run in {settings.data_dir}.")
             raise typer.Exit(0 if action == Action.LIST else 1)
         with closing(JobStore.open(settings)) as store:
@@ -88,6 +89,7 @@ def _act(store: "JobStore", action: Action, target: str | None) -> str:
 def _list(store: "JobStore", state: str | None, attention: bool, limit: int, as_json: bool) -> None:
     from dicom_node.jobs import JobState
     from dicom_node.wording import ago, moment, outcome
+    from sr_writer.wording import NOT_ASSESSED_LINE
 
     if state is not None and state not in list(JobState):
         fail(f"{state!r} is not a state: choose from {', '.join(JobState)}")
@@ -98,15 +100,30 @@ def _list(store: "JobStore", state: str | None, attention: bool, limit: int, as_
     _print_table(
         ("JOB", "RECEIVED", "SENDER", "STATE", "RESULT"),
         [
-            (job.id[:12], moment(job.received_at), job.sender, job.state, job.flag or outcome(job))
+            (
+                job.id[:12],
+                moment(job.received_at),
+                job.sender,
+                job.state,
+                outcome(job) + (" (flagged)" if job.flag and job.needs_attention else ""),
+            )
             for job in found
         ],
     )
+    if any(job.verdict for job in found):
+        typer.echo(f"{NOT_ASSESSED_LINE}\n")
     _print_table(
         ("DESTINATION", "WAITING", "REFUSED", "DELIVERED", "LAST", "DOWN"),
         [
             (to.name, to.waiting, to.refused, to.delivered, ago(to.last_delivery), to.cause or "")
             for to in store.destinations()
+        ],
+    )
+    _print_table(
+        ("JOB", "NOT DELIVERED", "DESTINATION", "STATE", "CAUSE"),
+        [
+            (failed.job_id[:12], failed.kind, failed.destination, failed.state, failed.cause)
+            for failed in store.failed_deliveries(limit)
         ],
     )
     counts = store.counts()

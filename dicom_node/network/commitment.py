@@ -34,6 +34,7 @@ class CommitmentRequest:
     transaction_uid: str
     references: tuple[Reference, ...]
     calling_ae_title: str
+    address: str
     sender: Sender | None = None  # its entry in the settings
 
 
@@ -45,11 +46,13 @@ class CommitmentReport:
     calling_ae_title: str = ""
 
 
-def read_request(message: Dataset, calling: str, sender: Sender | None) -> CommitmentRequest:
+def read_request(
+    message: Dataset, calling: str, address: str, sender: Sender | None
+) -> CommitmentRequest:
     references = tuple(map(_reference, message.get("ReferencedSOPSequence", ())))
     if not references:
         raise ValueError("it lists no objects")
-    return CommitmentRequest(_uid(message, "TransactionUID"), references, calling, sender)
+    return CommitmentRequest(_uid(message, "TransactionUID"), references, calling, address, sender)
 
 
 def read_report(message: Dataset, calling: str) -> CommitmentReport:

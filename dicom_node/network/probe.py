@@ -130,8 +130,12 @@ def _try_web(destination: WebDestination) -> Remark:
     return Remark(Level.FAILED, f"{answer}: check {fix}")
 
 
+def nearest_existing(folder: Path) -> Path:
+    return next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+
+
 def try_folder(folder: Path) -> Remark:
-    nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+    nearest = nearest_existing(folder)
     if not (os.path.isdir(nearest) and os.access(nearest, os.W_OK | os.X_OK)):  # noqa: PTH112
         return Remark(Level.FAILED, f"{nearest} is not a folder that this user can write to")
     return Remark(Level.OK, f"{folder} {'is writable' if nearest == folder else 'will be created'}")

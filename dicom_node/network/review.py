@@ -1,29 +1,50 @@
 """What is worth telling an admin about settings that are valid, before the node runs on them."""
 
+import shutil
 import socket
 from collections.abc import Iterator
 
+from pydantic import ByteSize
+
 from dicom_node.network.errors import describe
-from dicom_node.network.probe import Level, Remark, try_folder
+from dicom_node.network.probe import Level, Remark, nearest_existing, try_folder
 from dicom_node.network.tls import client_context, server_context
 from dicom_node.settings import Kind, Settings, WebDestination, is_loopback
 
 
 def review(settings: Settings) -> Iterator[Remark]:
-    yield try_folder(settings.data_dir)
+    yield from _data_folder(settings)
     yield from _certificates(settings)
     yield from _senders(settings)
     yield from _homeless_originals(settings)
     if settings.mode == "shadow":
         yield Remark(Level.WARNING, "shadow mode: results show only in the console")
-    for destination in settings.destinations:
-        if not isinstance(destination, WebDestination) or destination.url.scheme == "https":
-            continue
-        if (destination.token or destination.password) and not is_loopback(
-            destination.url.host or ""
+    yield from _secrets_in_the_clear(settings)
+
+
+def _secrets_in_the_clear(settings: Settings) -> Iterator[Remark]:
+    console = settings.console
+    if console.enabled and not console.tls and not is_loopback(console.host):
+        yield Remark(Level.WARNING, "the console travels in the clear: set `console.tls`")
+    for each in settings.destinations:
+        if (
+            isinstance(each, WebDestination)
+            and (each.token or each.password)
+            and each.url.scheme == "http"
+            and not is_loopback(each.url.host or "")
         ):
-            text = f"the credentials for {destination.name} travel in the clear: use https"
+            text = f"the credentials for {each.name} travel in the clear: use https"
             yield Remark(Level.WARNING, text)
+
+
+def _data_folder(settings: Settings) -> Iterator[Remark]:
+    yield (folder := try_folder(settings.data_dir))
+    if folder.level is Level.FAILED:
+        return
+    free = ByteSize(shutil.disk_usage(nearest_existing(settings.data_dir)).free)
+    if free < settings.limits.min_free_disk:
+        text = f"only {free.human_readable(decimal=True)} is free there, so every object is refused"
+        yield Remark(Level.FAILED, f"{text}: make room, or lower `limits.min_free_disk`")
 
 
 def _certificates(settings: Settings) -> Iterator[Remark]:
@@ -32,6 +53,8 @@ def _certificates(settings: Settings) -> Iterator[Remark]:
             server_context(settings.tls)
             whom = "must show a certificate" if settings.tls.ca else "need no certificate"
             yield Remark(Level.OK, f"TLS; callers {whom}")
+        if settings.console.tls:
+            server_context(settings.console.tls)
         for sender in settings.senders:
             if sender.tls:
                 client_context(sender.tls)

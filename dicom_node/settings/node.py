@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, SecretStr, model_validator
 
 from dicom_node.settings.analysis import AnalysisSettings
-from dicom_node.settings.peers import Destination, Sender, ServerTls
+from dicom_node.settings.peers import Destination, DicomDestination, Sender, ServerTls
 from dicom_node.settings.values import (
     AeTitle,
     Days,
@@ -100,6 +100,19 @@ class Settings(AnalysisSettings):
                 "or listen on 127.0.0.1",
                 "host",
             )
+        return self
+
+    @model_validator(mode="after")
+    def _is_not_its_own_destination(self) -> Self:
+        """It would take each object for delivered, and in time delete the only copy."""
+        for index, each in enumerate(self.destinations):
+            if (
+                isinstance(each, DicomDestination)
+                and (each.ae_title, each.port) == (self.ae_title, self.port)
+                and (is_loopback(each.host) or each.host == self.host)
+            ):
+                message = "this is the node itself: give the PACS's `ae_title`, `host` and `port`"
+                raise MistakeAt(message, "destinations", index)
         return self
 
     @model_validator(mode="after")

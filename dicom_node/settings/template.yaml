@@ -19,7 +19,7 @@ mode: live
 # Where originals and results go. Senders and destinations can be edited while the node runs.
 destinations:
   - name: archive
-    folder: ./archive
+    folder: ./archive            # only ever grows: remove this entry once a PACS is listed
 #   - name: pacs                 # C-STORE
 #     ae_title: PACS
 #     host: 192.0.2.10

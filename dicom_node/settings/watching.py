@@ -35,11 +35,12 @@ class SettingsFile:
         except ValueError:
             return self._refuse(f"{self.path}: this edit is safe only with a restart")
         waiting = [name for name, value in edited if value != getattr(updated, name)]
+        had_problem = bool(self.problem)
         self.problem = f"Restart the node to apply: {', '.join(waiting)}" if waiting else None
         if self.problem:
             log.warning(self.problem)
         changed, self.current = updated != self.current, updated
-        if changed:
+        if changed or (had_problem and not self.problem):
             log.info("Settings reloaded")
         return changed
 

@@ -47,6 +47,8 @@ def test_jobs_lists_and_shows(site):
     listing = site.jobs_command().output
     assert re.search(rf"{stuck.id[:12]} .* set_aside .* analysis died\n{done.id[:12]}", listing)
     assert "\x1b" not in listing
+    older = site.jobs_command("--limit", "1").output
+    assert re.search(rf"{done.id[:12]} +original +pacs +refused +status A900", older)
     for only in (["--attention"], ["--state", "set_aside"], ["--limit", "1"]):
         found = json.loads(site.jobs_command("list", "--json", *only).output)
         assert [job["id"] for job in found] == [stuck.id]
@@ -86,10 +88,11 @@ def test_jobs_explains_a_mistake(site, arguments, message):
     assert message in result.output
 
 
-def test_jobs_makes_no_data_folder(tmp_path):
-    (tmp_path / "node.yaml").write_text("port: 104")
+@pytest.mark.parametrize("data_dir", ["absent", "."])
+def test_jobs_makes_no_store(tmp_path, data_dir):
+    (tmp_path / "node.yaml").write_text(f"data_dir: {data_dir}")
     assert "No jobs" in lusnode("jobs", "--config", tmp_path / "node.yaml").output
-    assert not (tmp_path / "data").exists()
+    assert [path.name for path in tmp_path.iterdir()] == ["node.yaml"]
 
 
 @pytest.mark.parametrize("command", ["--help", "check", "jobs"])

@@ -38,6 +38,14 @@ def test_a_bad_edit_keeps_the_old_settings_and_says_so(file, edit, caplog):
     assert file.problem is None
 
 
+def test_a_bad_edit_that_is_undone_is_reported_as_over(file, caplog):
+    caplog.set_level("INFO", "dicom_node")
+    for content in (ONE + "prot: 1", ONE):
+        file.path.write_text(content)
+        file.reload()
+    assert caplog.messages[-1] == "Settings reloaded"
+
+
 def test_what_needs_a_restart_is_named_and_the_rest_applied(file):
     file.path.write_text(TWO + "port: 104")
     assert file.reload()

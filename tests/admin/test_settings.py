@@ -88,6 +88,7 @@ MISTAKES = [
     ("senders:\n  - ae_title: A\n    host: b\n    destinations: [x]", 4, "no destination is named"),
     (PACS.replace("127.0.0.1", "pacs:104"), 4, "no port"),
     (PACS + "    send: [summary, sr]", 6, "'report'"),
+    (PACS + "ae_title: PACS\nport: 104", 2, "the node itself"),
     (PACS + "    send: []", 6, "empty"),
     (PACS + "    tls:\n", 6, "key: value"),
     (PACS + "  - {name: pacs, folder: out}", 6, "rename one"),

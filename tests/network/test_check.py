@@ -75,6 +75,9 @@ def test_a_refused_class_is_named_only_if_it_would_be_sent(check):
         ({"senders": [{"ae_title": "US", "host": "10.1.2.3"}]}, "US cannot reach 127.0.0.1"),
         ({"mode": "shadow"}, "shadow mode"),
         ({"tls": {"certificate": "node.yaml", "key": "node.yaml"}}, "must be in PEM form"),
+        ({"console": {"tls": {"certificate": "node.yaml", "key": "node.yaml"}}}, "PEM form"),
+        ({"console": {"host": "0.0.0.0"}}, "console travels in the clear"),
+        ({"limits": {"min_free_disk": "9000 TB"}}, "every object is refused"),
         ({"prot": 104}, "port"),
     ],
 )

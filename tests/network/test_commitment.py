@@ -30,10 +30,9 @@ def introduce(orthanc, node):
     orthanc.put("/modalities/node", {"AET": "LUSNODE", "Host": "127.0.0.1", "Port": node.port})
 
 
-def test_a_scanner_asks_and_is_called_back(start_node, orthanc):
-    node = start_node(
-        senders=[{"ae_title": "PACS", "host": "127.0.0.1", "port": orthanc.dicom_port}]
-    )
+@pytest.mark.parametrize("host", ["127.0.0.1", "127.0.0.0/24"])
+def test_a_scanner_asks_and_is_called_back(start_node, orthanc, host):
+    node = start_node(senders=[{"ae_title": "PACS", "host": host, "port": orthanc.dicom_port}])
     introduce(orthanc, node)
     listed = [[each.sop_class_uid, each.sop_instance_uid] for each in (HELD, ABSENT)]
     asked = orthanc.post("/modalities/node/storage-commitment", {"DicomInstances": listed})

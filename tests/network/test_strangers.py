@@ -49,10 +49,10 @@ def test_without_senders_only_this_machine_may_send():
 
 
 def test_the_narrowest_entry_decides_a_senders_route():
-    hosts = ["10.0.0.0/8", "10.1.2.3", "10.1.2.0/24"]
-    settings = Settings(senders=[{"ae_title": "US", "host": host} for host in hosts])
-    assert identify(settings, "US", "10.1.2.3").sender.host == "10.1.2.3"
-    assert identify(settings, "US", "10.1.2.4").sender.host == "10.1.2.0/24"
+    ports = {"10.0.0.0/8": 8, "10.1.2.3": 32, "10.1.2.0/24": 24}
+    settings = Settings(senders=[{"ae_title": "US", "host": h, "port": ports[h]} for h in ports])
+    assert identify(settings, "US", "10.1.2.3").sender.port == 32
+    assert identify(settings, "US", "10.1.2.4").sender.port == 24
 
 
 @pytest.mark.parametrize(

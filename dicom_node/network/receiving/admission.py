@@ -33,6 +33,8 @@ def identify(settings: Settings, ae_title: str, address: str) -> Caller:
         if sender.ae_title == ae_title and _covers(sender.host, address)
     ]
     sender = min(entries, key=lambda entry: _breadth(entry.host), default=None)
+    if sender and "/" in sender.host:  # a network cannot be called back
+        sender = sender.model_copy(update={"host": address})
     may_store = bool(entries) if settings.senders else ip_address(address).is_loopback
     may_report = any(
         isinstance(destination, DicomDestination)

@@ -33,7 +33,7 @@ class Received:
     address: str
     size: int
     digest: str  # SHA-256 of the transfer syntax and the data set, whoever sent them
-    sender: Sender | None = None  # the caller's entry in the settings
+    sender: Sender | None  # the caller's entry in the settings
 
 
 @contextmanager

@@ -35,8 +35,8 @@ class Receiver:
         settings: Callable[[], Settings],
         incoming_dir: Path,
         on_object: Callable[[Received], None],
-        on_commitment_request: Callable[[CommitmentRequest], None] | None = None,
-        on_commitment_report: Callable[[CommitmentReport], None] | None = None,
+        on_commitment_request: Callable[[CommitmentRequest], None],
+        on_commitment_report: Callable[[CommitmentReport], None],
     ) -> None:
         self._settings = settings
         self._services = Services(

@@ -46,8 +46,8 @@ class Services:
 
     incoming_dir: Path
     on_object: Callable[[Received], None]
-    on_commitment_request: Callable[[CommitmentRequest], None] | None
-    on_commitment_report: Callable[[CommitmentReport], None] | None
+    on_commitment_request: Callable[[CommitmentRequest], None]
+    on_commitment_report: Callable[[CommitmentReport], None]
 
 
 class Session:
@@ -98,8 +98,7 @@ class Session:
             self.association.set_timeout(settings.limits.idle_seconds)
             proposed = request.presentation_context_definition_list
             contexts = admission.agree(proposed, storage=caller.may_store)
-            if self._services.on_commitment_request or self._services.on_commitment_report:
-                contexts.append(admission.commitment_context())
+            contexts.append(admission.commitment_context())
             self.association.acceptor.supported_contexts = contexts
 
     def _reject(self, reason: tuple[int, int, int], cause: str) -> None:
@@ -139,8 +138,8 @@ class Session:
             return _NO_SUCH_ACTION, None
 
         def read() -> CommitmentRequest:
-            title, sender = self.caller.ae_title, self.caller.sender
-            request = commitment.read_request(event.action_information, title, sender)
+            title, address, sender = self.caller.ae_title, self.caller.address, self.caller.sender
+            request = commitment.read_request(event.action_information, title, address, sender)
             self.transactions.add(request.transaction_uid)
             return request
 
