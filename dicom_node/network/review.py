@@ -14,6 +14,8 @@ from dicom_node.settings import Kind, Settings, WebDestination, is_loopback
 
 def review(settings: Settings) -> Iterator[Remark]:
     yield from _data_folder(settings)
+    if settings.model or settings.device.startswith("cuda"):  # only then, as it takes seconds
+        yield _model(settings)
     yield from _certificates(settings)
     yield from _senders(settings)
     yield from _homeless_originals(settings)
@@ -45,6 +47,17 @@ def _data_folder(settings: Settings) -> Iterator[Remark]:
     if free < settings.limits.min_free_disk:
         text = f"only {free.human_readable(decimal=True)} is free there, so every object is refused"
         yield Remark(Level.FAILED, f"{text}: make room, or lower `limits.min_free_disk`")
+
+
+def _model(settings: Settings) -> Remark:
+    from summarizer.analyser import Analyser
+    from summarizer.bundle import BundleError
+    from summarizer.device import DeviceError
+
+    try:
+        return Remark(Level.OK, f"model {Analyser.load(settings.model, settings.device).identity}")
+    except (BundleError, DeviceError) as error:
+        return Remark(Level.FAILED, str(error))
 
 
 def _certificates(settings: Settings) -> Iterator[Remark]:

@@ -22,10 +22,18 @@ from dicom_node.settings.values import (
 )
 from sr_writer.zones import DEFAULT_ZONES
 
+_POSTGRESQL_URL = re.compile(
+    r"postgres(ql)?(\+psycopg)?://([^@]*@)?(\[[^]@]+\]|[^@:/?]*)(:\d+)?([/?][^@]*)?"
+)
+
 
 def _postgresql(url: SecretStr) -> SecretStr:
-    if not re.match(r"postgres(ql)?(\+psycopg)?://", url.get_secret_value()):
-        raise ValueError("write postgresql://USER@HOST/DATABASE, or remove the line to use SQLite")
+    """A second @ would turn the rest of the password into a host, which errors then quote."""
+    if not _POSTGRESQL_URL.fullmatch(url.get_secret_value()):
+        raise ValueError(
+            "write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with %40 for any other @, "
+            "or remove the line to use SQLite"
+        )
     return url
 
 

@@ -100,6 +100,8 @@ MISTAKES = [
     ("exam:\n  zones:\n    Right 1: R(1", 3, "regular expression"),
     ("model: absent", 1, "missing"),
     ("mode: shadows", 1, "'shadow'"),
+    ("database: postgresql://node:p@ssword@127.0.0.1/jobs", 1, "%40"),
+    ("database: postgresql://node@127.0.0.1:port/jobs", 1, "HOST:PORT"),
     ("device: gpu", 1, "cuda"),
     ("database: {env: LUSNODE_UNSET}", 1, "LUSNODE_UNSET is not set"),
     ("console:\n  token: ${LUSNODE_CONSOLE_TOKEN}", 2, "{env: VARIABLE}"),

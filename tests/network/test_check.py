@@ -78,6 +78,7 @@ def test_a_refused_class_is_named_only_if_it_would_be_sent(check):
         ({"console": {"tls": {"certificate": "node.yaml", "key": "node.yaml"}}}, "PEM form"),
         ({"console": {"host": "0.0.0.0"}}, "console travels in the clear"),
         ({"limits": {"min_free_disk": "9000 TB"}}, "every object is refused"),
+        ({"model": "."}, "cannot be used"),
         ({"prot": 104}, "port"),
     ],
 )
