@@ -14,6 +14,8 @@ SAMPLED_FRAMES = 12
 _SEARCH_SIDE = 320
 _ABOVE_BACKGROUND = 5  # grey levels; compression noise stays below this
 _LEAST_CHANGE = 3
+_LIVE_SHARE = 0.7
+_LEAST_SIDE, _MOST_ELONGATED = 48, 4
 _DOPPLER_SHARE = 0.01
 
 
@@ -62,7 +64,9 @@ def find_scan_area(loop: Loop) -> ScanArea | None:
     solid = np.stack([cv2.morphologyEx(frame, cv2.MORPH_OPEN, np.ones((3, 3))) for frame in grey])
     lit = solid.max(axis=0) > np.percentile(darkest, 2) + _ABOVE_BACKGROUND
     moving = cv2.blur(np.ptp(grey, axis=0), (3, 3)) >= _LEAST_CHANGE
-    echoes = _echoes(lit, moving & (cv2.dilate(np.ptp(solid, axis=0), np.ones((3, 3))) > 0))
+    moving &= cv2.dilate(np.ptp(solid, axis=0), np.ones((3, 3))) > 0
+    textured = cv2.morphologyEx(solid.max(axis=0), cv2.MORPH_GRADIENT, np.ones((5, 5))) > 0
+    echoes = _echoes(lit & textured, moving)
     if echoes is None:
         return None
 
@@ -76,6 +80,8 @@ def find_scan_area(loop: Loop) -> ScanArea | None:
         within.left + int((left + width) * x_scale),
         within.top + int((top + height) * y_scale),
     )
+    if _thickness(box) < max(_LEAST_SIDE, max(box.width, box.height) / _MOST_ELONGATED):
+        return None
     mask = cv2.resize(inside[top : top + height, left : left + width], (box.width, box.height))
     colour = np.percentile([_colour_share(sample, inside > 0) for sample in samples], 75)
     background = int(np.percentile(darkest[inside > 0], 1))
@@ -95,11 +101,12 @@ def _thumbnails(frames: Iterable[Pixels], region: Box | None) -> tuple[list[Pixe
 def _echoes(lit: Mask, moving: Mask) -> Mask | None:
     """The pixels that belong to the scan: text and traces are thin, and banners stand still."""
     lit, moving = _without_thin_parts(lit), _without_thin_parts(moving)
-    is_live = moving.sum() > 0.1 * lit.sum()
-    pieces = _pieces(moving if is_live else lit)
-    if not pieces:
+    if not lit.any():
         return None
-    main, found = max(pieces, key=lambda piece: piece[1].sum() * _thickness(piece[0]))
+    # Motion outlines the scan only if most of it moves: not if frozen, or seen for an instant.
+    is_live = bool(moving[_bulkiest(_pieces(lit))[1]].mean() > _LIVE_SHARE)
+    pieces = _pieces(moving if is_live else lit)
+    main, found = _bulkiest(pieces)
     least_area, reach = 0.04 * found.sum(), 0.25 * main.width
 
     # Fluid and rib shadows cut a scan into pieces, and the one at the skin may hardly move.
@@ -124,6 +131,10 @@ def _pieces(mask: Mask) -> list[tuple[Box, Mask]]:
         for label, (left, top, width, height, _) in enumerate(stats.tolist())
         if label
     ]
+
+
+def _bulkiest(pieces: list[tuple[Box, Mask]]) -> tuple[Box, Mask]:
+    return max(pieces, key=lambda piece: piece[1].sum() * _thickness(piece[0]))
 
 
 def _thickness(box: Box) -> int:

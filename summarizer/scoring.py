@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.special import expit
 
@@ -13,6 +14,7 @@ from summarizer.results import Scores, Status, Verdict
 
 _BRIEF_SECONDS = 0.3
 _BREATH_SECONDS = 3.0
+_OTHER_ORGAN = -2.5  # a lung logit that no lung's frames stay under for long
 
 
 @dataclass(frozen=True)
@@ -66,12 +68,12 @@ def lung_logit(seen: Observations) -> float:
 
 
 def pooled_logits(seen: Observations) -> Floats:
-    """Halfway between the worst breath and the worst moment, for each head.
+    """For each head, three parts its worst moment and one part its worst breath.
 
-    A plain mean would average a brief finding away, and a plain maximum would follow noise.
+    A plain mean would average a brief finding away, and the worst single frame would follow noise.
     """
     breath, moment = (_local_means(seen, span) for span in (_BREATH_SECONDS, _BRIEF_SECONDS))
-    return np.asarray((breath.max(axis=0) + moment.max(axis=0)) / 2, np.float32)
+    return np.asarray((breath.max(axis=0) + 3 * moment.max(axis=0)) / 4, np.float32)
 
 
 def worst_step(seen: Observations) -> int:
@@ -79,8 +81,14 @@ def worst_step(seen: Observations) -> int:
     return int(_scored_steps(seen)[severity.argmax()])
 
 
-def _scored_steps(seen: Observations) -> np.ndarray[tuple[int], np.dtype[np.intp]]:
-    return np.flatnonzero(seen.usable) if seen.usable.any() else np.arange(len(seen.usable))
+def _scored_steps(seen: Observations) -> NDArray[np.intp]:
+    """Without the stretches of another organ: a liver has no A-lines either."""
+    size = round(_BRIEF_SECONDS * seen.step_rate) | 1
+    lung = ndimage.median_filter(seen.logits[:, Head.LUNG], size) > _OTHER_ORGAN
+    for steps in (seen.usable & lung, seen.usable):
+        if steps.any():
+            return np.flatnonzero(steps)
+    return np.arange(len(lung))
 
 
 def _local_means(seen: Observations, seconds: float) -> Floats:

@@ -41,12 +41,12 @@ def fit_scoring(loops: Sequence[tuple[Labels, Observations]]) -> tuple[Readout, 
     strictest = np.quantile([lung_logit(seen) for _, seen in loops], _LUNGS_REFUSED)
     rows.append([*np.eye(evidence.shape[1])[Head.LUNG], -np.clip(strictest, *_LUNG_RANGE)])
     readout = tuple(tuple(round(float(weight), 4) for weight in row) for row in rows)
-    logits = np.array([loop_logits(seen, readout) for _, seen in loops])
+    logits = np.array([pooled_logits(with_readout(seen, readout)) for _, seen in loops])
     return readout, calibrate(logits, targets)
 
 
-def loop_logits(seen: Observations, readout: Readout) -> Floats:
-    return pooled_logits(replace(seen, logits=read_out(seen.logits, readout)))
+def with_readout(seen: Observations, readout: Readout) -> Observations:
+    return replace(seen, logits=read_out(seen.logits, readout))
 
 
 def _mix(evidence: Floats, shares: dict[int, float]) -> list[float]:

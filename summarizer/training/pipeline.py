@@ -18,8 +18,8 @@ from summarizer.networks.policy import Policy
 from summarizer.networks.runner import Readout, Runner
 from summarizer.observations import Observations
 from summarizer.results import Finding
-from summarizer.scoring import Calibration
-from summarizer.training.calibrating import fit_scoring, loop_logits
+from summarizer.scoring import Calibration, pooled_logits, refusal
+from summarizer.training.calibrating import fit_scoring, with_readout
 from summarizer.training.corpus import Footage
 from summarizer.training.errors import TrainingError
 from summarizer.training.evaluation.scores import Scored, measure_table
@@ -115,7 +115,9 @@ class Run:
         scored = []
         for clip, seen in self._out_of_fold:
             readout, calibration = by_fold[clip.fold]
-            scored.append(Scored(clip, calibration.scores(loop_logits(seen, readout), 0)))
+            read = with_readout(seen, readout)
+            scores = calibration.scores(pooled_logits(read), b_line_count=0)
+            scored.append(Scored(clip, None if refusal(read) else scores))
         return measure_table(scored)
 
     @cached_property

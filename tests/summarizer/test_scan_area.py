@@ -44,6 +44,19 @@ def test_a_still_chest_wall_above_black_fluid_belongs_to_the_scan():
     assert edges(area.box) == pytest.approx([200, 100, 440, 300], abs=3)
 
 
+def test_a_frozen_scan_is_found_though_the_clock_and_the_trace_run_on():
+    screens = on_screen(speckle(1).repeat(8, axis=0))
+    jpegs = [cv2.imencode(".jpg", screen, [cv2.IMWRITE_JPEG_QUALITY, 75])[1] for screen in screens]
+    decoded = np.array([cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE) for jpeg in jpegs])
+    area = find_scan_area(ArrayLoop(decoded, 30))
+    assert edges(area.box) == pytest.approx([200, 100, 440, 300], abs=6)
+
+
+@pytest.mark.parametrize("size", [(16, 16), (7, 500), (42, 400)])
+def test_a_speck_or_a_strip_is_no_scan(size):
+    assert find_scan_area(ArrayLoop(speckle(size=size), 30)) is None
+
+
 def test_the_scanners_region_limits_the_search():
     area = find_scan_area(ArrayLoop(speckle(), 30, Box(20, 30, 150, 180)))
     assert area.box == Box(20, 30, 150, 180)

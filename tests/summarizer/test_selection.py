@@ -3,11 +3,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from summarizer.loop import ArrayLoop
 from summarizer.networks.frame_net import QUALITY, SEVERITY, Head
 from summarizer.networks.policy import LOGIT_BOUND
 from summarizer.observations import Observations
 from summarizer.results import Budget, Status, Verdict
-from summarizer.sampling import STEPS_PER_SECOND
+from summarizer.sampling import sampled_indices
 from summarizer.scoring import Calibration, pooled_logits, refusal, worst_step
 from summarizer.selection import Candidates, select
 from summarizer.training.rewards import Rewards
@@ -15,7 +16,7 @@ from summarizer.training.rewards import Rewards
 
 def observations(frames, rate=30.0, scenes=1):
     """A healthy, sharp loop that shows `scenes` unlike views in turn."""
-    stride = max(1, min(round(rate / STEPS_PER_SECOND), frames // 5))
+    stride = sampled_indices(ArrayLoop(np.empty((frames, 0, 0)), rate)).step
     steps = -(-frames // stride)
     rng = np.random.default_rng(frames)
     logits = rng.normal(-3, 0.1, (steps, len(Head))).astype(np.float32)
@@ -77,13 +78,22 @@ def test_poor_and_frozen_frames_are_neither_kept_nor_scored():
     assert pooled_logits(seen)[Head.ABNORMAL] < -2.5
 
 
+def test_a_stretch_of_another_organ_does_not_drive_the_score():
+    seen = observations(300)
+    seen.logits[100:, Head.LUNG] = -6
+    seen.logits[100:, SEVERITY] = 4
+    assert refusal(seen) is None
+    assert pooled_logits(seen)[Head.ABNORMAL] < -2.5
+    assert worst_step(seen) < 100
+
+
 def test_a_brief_finding_raises_the_score_of_a_long_loop_as_much_as_of_a_short_one():
     pooled = []
     for frames in (300, 9000):
         seen = observations(frames)
         seen.logits[70:76, SEVERITY] = 4
         pooled.append(pooled_logits(seen)[Head.ABNORMAL])
-    assert pooled == pytest.approx([1, 1], abs=0.2)
+    assert pooled == pytest.approx([2.5, 2.5], abs=0.2)
 
 
 def test_a_loop_of_only_poor_frames_is_not_assessable():

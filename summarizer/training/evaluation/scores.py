@@ -108,8 +108,12 @@ def _shares(scored: Sequence[Scored]) -> Iterator[list[object]]:
         ("normal loops called abnormal", healthy, {Verdict.ABNORMAL}),
         ("lung loops with a definite verdict", lungs, definite),
         ("lung loops scored", lungs, anything),
+        ("abnormal loops scored", [each for each in lungs if each.clip.labels.abnormal], anything),
         ("other organs scored", others, anything),
     ]
+    for name in _names(lungs, "set"):
+        members = [each for each in lungs if each.clip.set == name]
+        questions.append((f"lung loops scored: {name}", members, anything))
     for group in _names(others, "group"):
         members = [each for each in others if each.clip.group == group]
         if any(each.scores for each in members):
