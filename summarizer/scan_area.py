@@ -15,7 +15,7 @@ _SEARCH_SIDE = 320
 _ABOVE_BACKGROUND = 5  # grey levels; compression noise stays below this
 _LEAST_CHANGE = 3
 _LIVE_SHARE = 0.7
-_LEAST_SIDE, _MOST_ELONGATED = 48, 4
+_LEAST_SIDE, _MOST_ELONGATED = 48, 6
 _DOPPLER_SHARE = 0.01
 
 

@@ -51,7 +51,9 @@ def train(
     real_steps: Annotated[int, typer.Option(min=1)] = Recipe.real_steps,
     masks: Annotated[Method, typer.Option(help="How unmasked frames teach.")] = Recipe.masks,
     policy_steps: Annotated[int, typer.Option(min=1)] = Recipe.policy_steps,
-    draw_consolidation: bool = Recipe.draw_consolidation,
+    draw_consolidation: Annotated[
+        bool, typer.Option(help="Turn it off if no real outlines show that it works.")
+    ] = Recipe.draw_consolidation,
     device: Device = "auto",
 ) -> None:
     """Train a model, and one without each fold to calibrate it. Run it again to resume."""

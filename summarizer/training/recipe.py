@@ -29,7 +29,7 @@ class Recipe:
     real_learning_rate: float = 1e-3
     masks: Method = Method.MUTUAL_INFORMATION
     policy_steps: int = 300
-    draw_consolidation: bool = False
+    draw_consolidation: bool = True
 
     @property
     def simulated_loops(self) -> int:
