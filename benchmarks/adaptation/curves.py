@@ -156,9 +156,13 @@ def summary(task: Task, choosing: dict[str, Column], reporting: dict[str, Column
         "labels for 90%",
         "all labels",
     ]
-    winner = max(choosing, key=lambda name: areas(choosing[name]).mean())
+    active = [name for name, sampler in SAMPLERS.items() if sampler.query is not Query.RANDOM]
+    best = max(active, key=lambda name: areas(choosing[name]).mean())
+    random = f"{SAMPLERS[best].learner}-random"
     return (
-        f"{task.name}, {task.measure}: {winner} wins the choosing splits\n\n{table(header, rows)}"
+        f"{task.name}, {task.measure}. On the choosing splits, {best} is the best that uses the "
+        f"labels; for 90% it needs {labels_needed(task, choosing[best])} there, and {random} "
+        f"{labels_needed(task, choosing[random])}.\n\n{table(header, rows)}"
     )
 
 

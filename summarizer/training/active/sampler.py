@@ -71,8 +71,8 @@ SAMPLERS = {
     str(sampler): sampler
     for sampler in itertools.starmap(Sampler, itertools.product(Learner, Query, Thinning))
 }
-# The winners on the choosing splits of benchmarks/adaptation/curves.py.
-DEFAULTS = {"severity": SAMPLERS["svm-dist-corr"], "quality": SAMPLERS["svm-dist-corr"]}
+# Of those that use the labels, the best on the choosing splits of benchmarks/adaptation.
+DEFAULTS = {"severity": SAMPLERS["svm-bvsb"], "quality": SAMPLERS["svm-dist"]}
 
 
 def least_correlated(candidates: Floats, count: int) -> list[int]:
