@@ -83,6 +83,7 @@ def loop_scores(scores: Scores | None) -> list[Attributes]:
         *_shared_scores(scores),
         content.number(codes.P_A_LINES, scores.a_lines, codes.PROBABILITY_UNIT),
         content.number(codes.P_B_LINES, scores.b_lines, codes.PROBABILITY_UNIT),
+        content.number(codes.B_LINE_COUNT, scores.b_line_count, codes.LINES_UNIT),
     ]
 
 
@@ -90,7 +91,6 @@ def _shared_scores(scored: Scores | KeyFrame) -> list[Attributes]:
     return [
         content.number(codes.P_ABNORMAL, scored.abnormal, codes.PROBABILITY_UNIT),
         content.number(codes.SEVERITY, scored.severity, codes.SEVERITY_UNIT),
-        content.number(codes.B_LINE_COUNT, scored.b_line_count, codes.LINES_UNIT),
     ]
 
 

@@ -66,7 +66,7 @@ def group(family: Family, title: str, children: Iterable[Attributes], key: str =
     """A measurement group (TID 1501). `key` tells apart groups of one title."""
     uid = derived_uid(family.seed, "group", title, key)
     tracking = text(codes.TRACKING_IDENTIFIER, title, CONTEXT), _uid(codes.TRACKING_UID, uid)
-    return container(codes.MEASUREMENT_GROUP, [*tracking, *children]) | _template("1501")
+    return container(codes.MEASUREMENT_GROUP, [*tracking, *children])
 
 
 def document(
@@ -104,7 +104,7 @@ def document(
     return {
         **family.header(kind),
         **root,
-        **_template("1500"),
+        "ContentTemplateSequence": [{"MappingResource": "DCMR", "TemplateIdentifier": "1500"}],
         "CompletionFlag": "COMPLETE",
         "VerificationFlag": "UNVERIFIED",
         "PreliminaryFlag": "PRELIMINARY",
@@ -129,8 +129,3 @@ def children(parent: Dataset, name: Code) -> list[Dataset]:
 
 def _uid(name: Code, uid: str) -> Attributes:
     return _item("UIDREF", name, CONTEXT, {"UID": uid})
-
-
-def _template(identifier: str) -> dict[str, Any]:
-    item = {"MappingResource": "DCMR", "TemplateIdentifier": identifier}
-    return {"ContentTemplateSequence": [item]}
