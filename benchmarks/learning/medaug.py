@@ -1,6 +1,6 @@
 """MedAug's pairing rules against ImageNet weights and plain MoCo, by a linear probe.
 
-    python -m benchmarks.learning.medaug DATA/lung/clips.csv WORK
+    python -m benchmarks.learning.medaug DATA/lung/clips.csv WORK SIMULATOR_CHECKPOINT
 
 Pretraining and the probe use the patients of folds 0 to 2; the figures are from folds 3 and 4.
 """
@@ -14,6 +14,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from benchmarks.learning.checkpoints import simulator_net
 from dicom_node.reading import open_source
 from summarizer.loop import Floats
 from summarizer.networks.frame_net import FrameNet
@@ -33,6 +34,7 @@ STARTS = {
     "same loop": Pairing.SAME_LOOP,
     "same side": Pairing.SAME_STUDY_SAME_SIDE,
     "same patient": Pairing.ALL_STUDIES_ALL_SIDES,
+    "simulator": None,
 }
 
 
@@ -49,7 +51,7 @@ def probe(features: Floats, labels: Floats, taught: list[int], tested: list[int]
     return [spearman(*severity), auroc(*a_lines), auroc(*b_lines)]
 
 
-def main(manifest: Path, work: Path) -> None:
+def main(manifest: Path, work: Path, simulator: Path) -> None:
     clips = [clip for clip in read_manifests([manifest]) if clip.side]
     footage = load_footage(clips, open_source, work / "cache")
     known = [each.clip.labels for each in footage]
@@ -60,7 +62,7 @@ def main(manifest: Path, work: Path) -> None:
     tenths = [rng.choice(taught, len(taught) // 10, replace=False).tolist() for _ in range(DRAWS)]
     rows = []
     for name, rule in STARTS.items():
-        net = FrameNet(imagenet=True)
+        net = simulator_net(simulator) if name == "simulator" else FrameNet(imagenet=True)
         if rule:
             checkpoint = work / "medaug" / f"{rule}.safetensors"
             schedule = Schedule(STEPS, LEARNING_RATE)

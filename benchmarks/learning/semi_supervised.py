@@ -14,9 +14,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
 from torch import Tensor
 
+from benchmarks.learning.checkpoints import simulator_net
 from dicom_node.reading import open_source
 from summarizer.loop import ArrayLoop, Pixels
 from summarizer.networks.frame_net import FrameNet
@@ -89,17 +89,12 @@ def on_pleura(data: Path, work: Path) -> str:
 
 
 def on_outlines(data: Path, work: Path, checkpoint: Path) -> str:
-    def start() -> FrameNet:
-        net, saved = FrameNet(), load_file(checkpoint)
-        net.load_state_dict({name: saved[f"module/{name}"] for name in net.state_dict()})
-        return net
-
     clips = [clip for clip in read_manifests([data / "lung" / "clips.csv"]) if clip.fold <= 2]
     outlined = read_outlines(OUTLINES, data / "lung", clips, open_source)
     footage = load_footage([clip for clip in clips if clip.fold < 2], open_source, work / "cache")
     taught, tested = ([e for e in outlined if (e.clip.fold == 2) == is_2] for is_2 in (False, True))
     unmasked = [frame for each in footage for frame in each.frames]
-    return compare(start, taught, unmasked, tested, work / "outlines")
+    return compare(lambda: simulator_net(checkpoint), taught, unmasked, tested, work / "outlines")
 
 
 if __name__ == "__main__":
