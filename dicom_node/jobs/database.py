@@ -17,7 +17,7 @@ _CREATION_LOCK = 0x4C55534E  # any number that other users of the PostgreSQL dat
 def open_database(url: str | None, spool: Spool) -> Engine:
     """The database at `url`, or else SQLite in the data folder; its tables are made if need be."""
     try:
-        engine = _postgresql(url) if url else _sqlite(spool.root / "jobs.sqlite")
+        engine = postgresql_engine(url) if url else _sqlite(spool.root / "jobs.sqlite")
         with engine.begin() as db:
             _check_format(db, spool)
     except DBAPIError as error:
@@ -32,7 +32,7 @@ def insert(db: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     return sqlite.insert(table) if db.dialect.name == "sqlite" else postgresql.insert(table)
 
 
-def _postgresql(url: str) -> Engine:
+def postgresql_engine(url: str) -> Engine:
     return create_engine(
         make_url(url).set(drivername="postgresql+psycopg"),
         connect_args={"connect_timeout": 5, "tcp_user_timeout": 1000 * _TIMEOUT_SECONDS},

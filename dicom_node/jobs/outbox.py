@@ -26,14 +26,19 @@ def back_off(attempts: int) -> float:
     return min(0.5 * 2.0 ** min(attempts, 10), LONGEST_BACK_OFF_SECONDS)
 
 
-def add(db: Connection, job_id: str, parcels: Iterable[tuple[Parcel, str]]) -> None:
-    """Owe each parcel to the destination named beside it, unless it is or was owed already."""
-    rows = [
-        {**vars(parcel), "job_id": job_id, "destination": name, "updated_at": time.time()}
-        for parcel, name in parcels
-    ]
-    if rows:
-        db.execute(insert(db, deliveries).on_conflict_do_nothing(), rows)
+def add(
+    db: Connection, job_id: str, parcels: Iterable[tuple[Parcel, str]], *, again: bool = False
+) -> None:
+    """Owe each parcel to the destination named beside it, unless that has it or is owed it.
+
+    With `again`, it goes to the back of the queue whatever became of it before.
+    """
+    for parcel, name in parcels:
+        key = {"job_id": job_id, "path": parcel.path, "destination": name}
+        before = deliveries.delete().filter_by(**key)
+        db.execute(before if again else before.filter_by(state=DeliveryState.ABANDONED))
+        row = vars(parcel) | key | {"updated_at": time.time()}
+        db.execute(insert(db, deliveries).on_conflict_do_nothing(), row)
 
 
 def find(
@@ -56,7 +61,7 @@ def claim(
     kinds: Collection[str],
     limit: int,
 ) -> list[Delivery]:
-    """Take the destination's oldest due deliveries, so that no other worker sends them."""
+    """Take a destination's next deliveries, so that no other worker sends them."""
     outage = select(outages.c.next_try).where(outages.c.destination == destination)
     if (db.scalar(outage) or 0) > time.time():
         return []
@@ -75,8 +80,11 @@ def claim(
         earlier.c.state.concat("") == DeliveryState.WAITING,
     )
     mine = deliveries.c.destination == destination, deliveries.c.kind.in_(kinds)
-    oldest = select(deliveries.c.id).where(*mine, is_due, ~would_overtake).order_by(deliveries.c.id)
-    if not (ids := db.scalars(oldest.limit(limit)).all()):
+    due = select(deliveries.c.id).where(*mine, is_due, ~would_overtake)
+    # The least tried go first, so that objects which always fail cannot starve the rest.
+    if not (
+        ids := db.scalars(due.order_by(deliveries.c.attempts, deliveries.c.id).limit(limit)).all()
+    ):
         return []
     take = deliveries.update().where(deliveries.c.id.in_(ids), is_due).values(claimed_by=worker)
     taken = map(Delivery.from_row, db.execute(take.returning(deliveries)))

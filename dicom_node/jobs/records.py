@@ -52,6 +52,8 @@ class Job(Record):
     route: list[str] | None  # the destinations that its sender is limited to, if it is
     size: int
     exam_key: str | None
+    superseded: bool  # other content has come under its UID since
+    resends: int
     run: int  # counts the times that the job was queued
     published_run: int | None  # the run whose results stand
     status: str | None

@@ -52,6 +52,7 @@ jobs = Table(
     Column("size", BigInteger, nullable=False, default=0),
     Column("exam_key", Text, index=True),
     Column("superseded", Boolean, nullable=False, default=False),
+    Column("resends", Integer, nullable=False, default=0),  # in a row, each within a day
     Column("run", Integer, nullable=False, default=1),
     Column("published_run", Integer),
     Column("due_at", Double, index=True),  # empty once the run is in DBOS's queue
@@ -84,6 +85,7 @@ deliveries = Table(
     Column("updated_at", Double, nullable=False),
     UniqueConstraint("job_id", "path", "destination"),
     Index("deliveries_by_state", "state", "destination", "updated_at"),
+    sqlite_autoincrement=True,  # the ID of a deleted row may still be in a courier's hands
 )
 
 outages = Table(
@@ -101,7 +103,7 @@ commitment_requests = Table(
     metadata,
     Column("sender", Text, primary_key=True),
     Column("transaction_uid", Text, primary_key=True),
-    Column("sender_host", Text, nullable=False),  # as under `senders`
+    Column("address", Text, nullable=False),
     Column("instances", JSON, nullable=False),  # pairs of SOP class and instance UID
     Column("received_at", Double, nullable=False),
     Column("attempts", Integer, nullable=False, default=0),

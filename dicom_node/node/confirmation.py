@@ -16,6 +16,7 @@ from dicom_node.network import (
     PeerError,
     Receiver,
     Reference,
+    identify,
     report_commitment,
 )
 from dicom_node.settings import Settings
@@ -35,7 +36,7 @@ _AFTER_THE_RESPONSE_SECONDS = 0.25  # a scanner expects the request's response b
 def take_request(store: JobStore, request: CommitmentRequest) -> None:
     row = {
         "sender": request.calling_ae_title,
-        "sender_host": request.sender.host if request.sender else "",
+        "address": request.address,
         "transaction_uid": request.transaction_uid,
         "instances": [[each.sop_class_uid, each.sop_instance_uid] for each in request.references],
         "received_at": time.time(),
@@ -110,10 +111,9 @@ def _report(db: Connection, settings: Settings, request: Row[Any]) -> Commitment
 
 
 def _call_back(settings: Settings, request: Row[Any], report: CommitmentReport) -> None:
-    senders = [each for each in settings.senders if each.ae_title == request.sender]
-    if not senders:
+    sender = identify(settings, request.sender, request.address).sender
+    if sender is None:
         raise PeerError("list this scanner under `senders`, with its `port`")
-    sender = next((each for each in senders if each.host == request.sender_host), senders[0])
     report_commitment(sender, report, ae_title=settings.ae_title)
 
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 
 from dicom_node.jobs import Delivery, DeliveryState, JobStore, outbox
-from dicom_node.jobs.records import UNSENT
+from dicom_node.jobs.records import ORIGINAL, UNSENT
 from dicom_node.network import Outcome, State, send
 from dicom_node.node import custody, routing
 from dicom_node.node.chores import Chore
@@ -84,14 +84,19 @@ class Couriers:
                 _log_attempt(delivery, outcome)
             if len(tried) < len(batch):
                 outbox.release(db, self._worker, name)
-            # A whole batch put off means a full PACS: the backlog need not knock object by object.
-            if not tried or sum(each.state == State.LATER for each in outcomes) == _BATCH:
+            if not tried or _is_full(batch, outcomes):
                 cause = outcomes[-1].cause
                 wait = outbox.note_outage(db, name, cause)
                 fields = {"destination": name, "retry_in_seconds": wait}
                 log.warning("Cannot deliver: %s", cause, extra=fields)
             elif outbox.end_outage(db, name):
                 log.info("The destination is back", extra={"destination": name})
+
+
+def _is_full(batch: list[Delivery], outcomes: list[Outcome]) -> bool:
+    """Then the backlog need not knock object by object. Results alone may just be unwelcome."""
+    put_off = sum(outcome.state == State.LATER for outcome in outcomes)
+    return put_off == _BATCH and any(delivery.kind == ORIGINAL for delivery in batch)
 
 
 def _log_attempt(delivery: Delivery, outcome: Outcome) -> None:

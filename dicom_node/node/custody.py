@@ -55,17 +55,18 @@ def ask_destination(
             outbox.update(db, asked, cause=cause, next_try=retry)
         return False
     if report:
-        take_report(store, report)
+        take_report(store, settings, report)
     return True
 
 
-def take_report(store: JobStore, report: CommitmentReport) -> None:
+def take_report(store: JobStore, settings: Settings, report: CommitmentReport) -> None:
     """What the destination does not have after all is sent again."""
     asked = commitment_questions.c.transaction_uid == report.transaction_uid
     with store.engine.begin() as db:
         name = db.scalar(select(commitment_questions.c.destination).where(asked))
-        if name is None:
-            log.warning("Ignored a storage commitment report that nobody asked for")
+        titles = {each.name: each.ae_title for each in settings.destinations if is_asked(each)}
+        if name is None or titles.get(name) != report.calling_ae_title:
+            log.warning("Ignored a storage commitment report that its sender was not asked for")
             return
         awaited = _is_sent & (deliveries.c.destination == name)
         uid = deliveries.c.sop_instance_uid

@@ -10,18 +10,16 @@ from pydicom.filereader import read_file_meta_info
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import DBAPIError
 
-from dicom_node.jobs import DeliveryState, Job, JobState, JobStore, lifecycle, outbox
+from dicom_node.jobs import Job, JobState, JobStore, lifecycle, outbox
 from dicom_node.jobs.records import ORIGINAL
 from dicom_node.jobs.tables import deliveries, jobs
 from dicom_node.network import OutOfResources, Received
-from dicom_node.node import routing
+from dicom_node.node import repeats, routing
 from dicom_node.node.copies import Likeness, compare, is_a_result
 from dicom_node.settings import DicomDestination, SettingsFile
 
 log = logging.getLogger(__name__)
 
-# A scanner that repeats an object this long after its delivery wants it delivered again.
-RESEND_AFTER_SECONDS = 60
 # More versions of one UID than this in an hour look like a circle through a router that edits.
 MOST_VERSIONS_AN_HOUR = 25
 
@@ -80,8 +78,7 @@ class Intake:
         if known := self._known_as(received, job_id, versions, from_destination):
             log.info("Received an object again; its results stand", extra={"job": known.id})
             if not from_destination:
-                last_sent = max((delivery.updated_at for delivery in sent), default=0)
-                self._repeat(known, received, route, last_sent)
+                repeats.take(self._store, self._settings.current, known, received, route)
             return
         sender = received.calling_ae_title
         self._store.spool.keep(received.path, job_id, sender)
@@ -100,40 +97,15 @@ class Intake:
     ) -> Job | None:
         if identical := [job for job in versions if job.id == job_id]:
             return identical[0]
-        if not versions:
-            return None
-        latest = versions[-1]
-        if latest.state == JobState.EXPIRED:  # nothing is left to compare it with
-            return latest if from_destination else None
-        likeness = compare(self._store.spool.original(latest), received.path)
-        # A PACS may add to or transcode what it sends back.
-        is_echo = from_destination and likeness == Likeness.SAME_EXAM
-        return latest if likeness == Likeness.SAME or is_echo else None
-
-    def _repeat(self, job: Job, received: Received, route: routing.Route, last_sent: float) -> None:
-        spool = self._store.spool
-        resend = (
-            received.calling_ae_title == job.sender
-            and time.time() - last_sent > RESEND_AFTER_SECONDS
-        )
-        if job.state == JobState.EXPIRED and not resend:
-            return
-        if not spool.original(job).exists():
-            spool.keep(received.path, job.id, job.sender)
-        with self._store.engine.begin() as db:
-            expired = lifecycle.queue_again(
-                db, jobs.c.id == job.id, jobs.c.state == JobState.EXPIRED
-            )
-            if resend:
-                outbox.update(
-                    db,
-                    deliveries.c.job_id == job.id,
-                    deliveries.c.state == DeliveryState.DELIVERED,
-                    *([deliveries.c.kind == ORIGINAL] if expired else []),
-                    state=DeliveryState.WAITING,
-                    attempts=0,
-                )
-            routing.plan(db, self._settings.current, job, [routing.original_of(spool, job)], route)
+        for version in reversed(versions):
+            if version.state == JobState.EXPIRED:  # nothing is left to compare it with
+                likeness = Likeness.SAME_EXAM
+            else:
+                likeness = compare(self._store.spool.original(version), received.path)
+            # A PACS may add to or transcode what it sends back.
+            if likeness == Likeness.SAME or (from_destination and likeness == Likeness.SAME_EXAM):
+                return version
+        return None
 
     def _add(
         self, job_id: str, sender: str, sop_class_uid: str, uid: str, route: routing.Route
@@ -158,14 +130,10 @@ class Intake:
 
 
 def _flag_new_version(db: Connection, job: Job, earlier: list[Job]) -> None:
-    flag = f"Its content differs from that of job {earlier[-1].id}, which has the same UID."
-    db.execute(
-        jobs.update().where(jobs.c.id.in_([each.id for each in earlier])).values(superseded=True)
-    )
     recent = sum(each.received_at > job.received_at - 3600 for each in earlier)
     if recent >= MOST_VERSIONS_AN_HOUR:
         reason = f"held back: {recent + 1} versions in an hour suggest a routing loop"
         lifecycle.set_aside(db, job, reason)
         outbox.hold(db, job.id, reason)
-    db.execute(jobs.update().where(jobs.c.id == job.id).values(flag=flag, needs_attention=True))
-    log.warning(flag, extra={"job": job.id})
+    flag = f"Its content differs from that of job {earlier[-1].id}, which has the same UID."
+    repeats.make_latest(db, job, flag)

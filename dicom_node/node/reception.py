@@ -27,7 +27,7 @@ def receiving(store: JobStore, file: SettingsFile, wake: Callable[[], None]) -> 
         store.spool.incoming,
         intake.accept,
         partial(confirmation.take_request, store),
-        partial(custody.take_report, store),
+        lambda report: custody.take_report(store, file.current, report),
     )
     try:
         receiver.start()

@@ -37,17 +37,26 @@ def route_of(settings: Settings, ae_title: str) -> Route:
     return [] if settings.senders and not routes else common_route(routes)
 
 
-def plan(
-    db: Connection, settings: Settings, job: Job, parcels: Iterable[Parcel], route: Route
-) -> None:
-    owed = [
+def route_now(settings: Settings, job: Job) -> Route:
+    """The route that a job came with, unless a destination on it has gone since."""
+    names = {destination.name for destination in settings.destinations}
+    return job.route if names.issuperset(job.route or ()) else route_of(settings, job.sender)
+
+
+def owed(settings: Settings, parcels: Iterable[Parcel], route: Route) -> list[tuple[Parcel, str]]:
+    return [
         (parcel, destination.name)
         for parcel in parcels
         for destination in settings.destinations
         if (route is None or destination.name in route)
         and parcel.kind in sent_now(settings, destination)
     ]
-    outbox.add(db, job.id, owed)
+
+
+def plan(
+    db: Connection, settings: Settings, job: Job, parcels: Iterable[Parcel], route: Route
+) -> None:
+    outbox.add(db, job.id, owed(settings, parcels, route))
 
 
 def original_of(spool: Spool, job: Job) -> Parcel:
@@ -82,6 +91,7 @@ def _plan_stranded_originals(db: Connection, spool: Spool, settings: Settings) -
         deliveries.c.job_id == jobs.c.id,
         deliveries.c.kind == ORIGINAL,
         deliveries.c.destination.in_(takers),
+        deliveries.c.state != DeliveryState.ABANDONED,
     )
     in_spool = (jobs.c.state != JobState.EXPIRED) & ~jobs.c.is_exam
     for job in lifecycle.find(db, in_spool, ~has_a_taker, ~outbox.original_is_held):

@@ -39,8 +39,10 @@ class Steps:
         if job.is_exam:
             outcome = replace(outcome, exam_key=job.exam_key)
         with self._store.engine.begin() as db:
-            if not lifecycle.finish(db, job_id, run, outcome):
+            if not (finished := lifecycle.finish(db, job_id, run, outcome)):
                 return
+            if finished.route != job.route:  # a second sender has sent the same loop meanwhile
+                route = finished.route
             routing.plan(db, self._settings.current, job, outcome.parcels, route)
         self._wake()
         _log_outcome(job, outcome, time.monotonic() - started)
@@ -51,15 +53,16 @@ class Steps:
                 exams.schedule(db, job, self._settings.current.exam.quiet_seconds)
 
     def _task(self, job: Job) -> tuple[LoopTask | ExamTask, routing.Route]:
-        spool = self._store.spool
+        spool, settings = self._store.spool, self._settings.current
         folder = spool.run_folder(job.id, job.run)
         if not job.is_exam:
-            return LoopTask(spool.original(job), job.id, folder, self._report_of(job)), job.route
+            route = routing.route_now(settings, job)
+            return LoopTask(spool.original(job), job.id, folder, self._report_of(job)), route
         with self._store.engine.connect() as db:
             loops = exams.loops_of(db, job.exam_key)
-        zones = self._settings.current.exam.zones
+        zones = settings.exam.zones
         task = ExamTask(list(map(spool.results, loops)), zones, folder, self._report_of(job))
-        return task, routing.common_route(loop.route for loop in loops)
+        return task, routing.common_route(routing.route_now(settings, loop) for loop in loops)
 
     def _report_of(self, job: Job) -> Path | None:
         return next(self._store.spool.results(job).glob("*report.dcm"), None)

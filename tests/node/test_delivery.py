@@ -7,6 +7,7 @@ from pydicom.uid import ComprehensiveSRStorage
 
 from dicom_node.jobs import outbox
 from dicom_node.jobs.records import UNSENT
+from tests.network.peers import scripted_pacs
 from tests.node.harness import destination, uid_of
 from tests.support import data_set_bytes, make_object, wait_until
 
@@ -88,6 +89,34 @@ def test_a_renamed_destination_gets_the_originals_that_nobody_holds(make_relay, 
     assert "no longer in the settings" in relay.store.failed_deliveries()[0].cause
     assert relay.store.abandon("old") == 1
     assert relay.store.failed_deliveries() == []
+
+
+def test_objects_that_are_always_put_off_starve_no_other(make_relay, dcmtk, still, tmp_path):
+    def on_store(event):
+        return 0x0110 if event.request.AffectedSOPClassUID == ComprehensiveSRStorage else 0
+
+    unwelcome = [
+        make_object(tmp_path / f"{n}.dcm", SOPClassUID=ComprehensiveSRStorage) for n in range(30)
+    ]
+    with scripted_pacs(on_store) as port:
+        pacs = {"name": "pacs", "ae_title": "PACS", "host": "127.0.0.1", "port": port}
+        relay = make_relay(destinations=[pacs])
+        dcmtk.store(relay.site.port, *unwelcome)
+        relay.store.retry()  # so that they are all due at once
+        job = relay.receive(still)
+        wait_until(lambda: relay.states(job) == {"pacs": "delivered"})
+
+
+def test_an_original_is_owed_again_once_it_is_asked_for_again(make_relay, storescp, still):
+    pacs = storescp()
+    pacs.stop()
+    relay = make_relay(destinations=[destination(pacs)])
+    job = relay.receive(still)
+    relay.edit(destinations=[destination(pacs, send=["report"])])
+    assert relay.states(job) == {"pacs": "abandoned"}
+    pacs.start()
+    relay.edit(destinations=[destination(pacs)])
+    wait_until(lambda: relay.states(job) == {"pacs": "delivered"})
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ import pytest
 from pydicom import Dataset
 
 from dicom_node.jobs import JobState
-from dicom_node.node.intake import MOST_VERSIONS_AN_HOUR, RESEND_AFTER_SECONDS
+from dicom_node.node.intake import MOST_VERSIONS_AN_HOUR
+from dicom_node.node.repeats import MOST_RESENDS_IN_A_ROW, RESEND_AFTER_SECONDS
 from sr_writer.identity import RESULT_MODEL_NAME
 from tests.node.harness import SCANNER, destination, uid_of
 from tests.support import data_set_bytes, make_object, wait_until
@@ -111,6 +112,56 @@ def test_a_scanner_can_make_up_for_what_the_pacs_lost(relay, pacs, still, age):
 
     assert delivered(relay, still).id == job.id
     assert [data_set_bytes(path) for path in pacs.files()] == [data_set_bytes(still)]
+
+
+def test_slow_echoes_from_the_sender_itself_die_down(relay, pacs, still):
+    delivered(relay, still)
+    arrivals = 0
+    for _ in range(MOST_RESENDS_IN_A_ROW + 2):
+        for path in pacs.files():
+            path.unlink()
+        relay.age(2 * RESEND_AFTER_SECONDS)
+        delivered(relay, still)
+        arrivals += len(pacs.files())
+    assert arrivals == MOST_RESENDS_IN_A_ROW
+
+
+def test_an_echo_of_the_first_version_undoes_no_correction(relay, still):
+    delivered(relay, still)
+    corrected = delivered(relay, changed(still, PatientID="PRIVATE-2"))
+    assert relay.receive(changed(still, StationName="ARCHIVE"), calling="PACS") == corrected
+
+
+def test_a_correction_that_is_undone_reaches_the_pacs(relay, pacs, still):
+    first = delivered(relay, still)
+    delivered(relay, changed(still, PatientID="PRIVATE-2"))
+    assert delivered(relay, still).id == first.id
+    assert [job.superseded for job in relay.store.jobs()] == [False, True]
+    assert [data_set_bytes(path) for path in pacs.files()] == [data_set_bytes(still)]
+
+
+def test_a_resend_follows_todays_settings(relay, pacs, still):
+    job = delivered(relay, still)
+    relay.edit(destinations=[destination(pacs, "new")])
+    relay.age(2 * RESEND_AFTER_SECONDS)
+    relay.receive(still)
+    wait_until(lambda: relay.states(job) == {"pacs": "delivered", "new": "delivered"})
+
+
+@pytest.mark.parametrize("age", [0, WEEK + 1], ids=["kept", "expired"])
+def test_a_second_senders_copy_goes_along_its_own_route(make_relay, database, storescp, still, age):
+    other = SCANNER | {"ae_title": "US_ICU", "destinations": ["icu"]}
+    relay = make_relay(
+        senders=[SCANNER | {"destinations": ["pacs"]}, other],
+        destinations=[destination(storescp()), destination(storescp(), "icu")],
+        **database,
+    )
+    relay.finish(delivered(relay, still))
+    relay.age(age)
+    relay.expire()
+    job = relay.receive(still, calling="US_ICU")
+    wait_until(lambda: relay.states(job) == {"pacs": "delivered", "icu": "delivered"})
+    assert job.route == ["icu", "pacs"]
 
 
 def test_a_file_that_a_crash_left_without_a_job_is_picked_up(
