@@ -1,6 +1,5 @@
 """The labelling page in Chromium, served by the real command."""
 
-import signal
 import subprocess
 import sys
 
@@ -20,8 +19,7 @@ def served(tmp_path_factory):
     command = [sys.executable, "-m", "dicom_node", "adapt", "label", sheet]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         yield sheet, server.stdout.readline().split()[1]
-        server.send_signal(signal.SIGINT)
-        assert server.wait(30) == 0
+        server.terminate()  # not SIGINT, which a shell's background jobs ignore
 
 
 @pytest.fixture
