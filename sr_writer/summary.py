@@ -24,7 +24,7 @@ def write_summary(path: Path, family: Family, source: Source, indices: Sequence[
         **key_frame_attributes(source, indices),
         **calibration(source.header),
         **{element.keyword: element for element in stored.description},
-        "DerivationDescription": "Key frames chosen by a model; their pixels are unchanged",
+        "DerivationDescription": "Key frames chosen by a model, with nothing drawn in",
     }
     write_image(path, attributes, stored.transfer_syntax, stored.frames)
     return stored.description

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
-from dicom_node.processing.record import FILES, RESULT_FILE
+from dicom_node.processing.record import FILES, RESULT_FILE, input_path
 from dicom_node.reading import UnreadableError, is_dicom
 
 LOOP_SUFFIXES = (
@@ -18,12 +18,12 @@ LOOP_SUFFIXES = (
 
 def find_inputs(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     """The files to summarize, each once, and those in folders that are neither DICOM nor video."""
-    inputs: dict[Path, Path] = {}
+    inputs: dict[str, Path] = {}
     skipped = []
     for path in paths:
         for file in _files_under(path) if path.is_dir() else [path]:
             if file == path or _may_be_a_loop(file):
-                inputs.setdefault(file.resolve(), file)
+                inputs.setdefault(input_path(file), file)
             else:
                 skipped.append(file)
     return list(inputs.values()), skipped
@@ -50,7 +50,7 @@ def _may_be_a_loop(file: Path) -> bool:
 def assign_folders(inputs: Sequence[Path], out: Path) -> dict[Path, Path]:
     """`out/<name>`, or `<name>-2` and so on. An input keeps the folder that it had before."""
     earlier = {_input_of(result): result.parent for result in out.glob(f"*/{RESULT_FILE}")}
-    folders = {file: earlier[key] for file in inputs if (key := str(file.resolve())) in earlier}
+    folders = {file: earlier[key] for file in inputs if (key := input_path(file)) in earlier}
     # Names are compared without case, as some file systems do.
     taken = {folder.name.casefold() for folder in folders.values()}
     taken |= {path.name.casefold() for path in out.iterdir() if not path.is_dir()}

@@ -67,11 +67,12 @@ def refusal_of_loop(header: Dataset, frames: int) -> Refusal | None:
 
 def is_child(header: Dataset) -> bool:
     """Whether either the stated age or the birth date makes the patient under 18 when scanned."""
-    age = re.fullmatch(r"(\d{1,3}) ?([DWMY]?)", str(header.get("PatientAge", "")).strip().upper())
-    if age and int(age[1]) / UNITS_A_YEAR[age[2] or "Y"] < ADULT_AGE:
+    stated = str(header.get("PatientAge", "")).strip().upper()
+    age = re.fullmatch(r"(\d{1,3}(?:\.\d+)?) ?([DWMY]?)[A-Z]*", stated)
+    if age and float(age[1]) / UNITS_A_YEAR[age[2] or "Y"] < ADULT_AGE:
         return True
     born = _date(header, "PatientBirthDate")
-    if born is None:
+    if born is None or born.year > date.today().year + 1:  # a placeholder, or a two-digit year
         return False
     dates = (_date(header, f"{event}Date") for event in ("Study", "Content", "Acquisition"))
     # A date before the birth is that of a scanner whose clock was never set.
@@ -84,7 +85,9 @@ def is_child(header: Dataset) -> bool:
 
 
 def _date(header: Dataset, keyword: str) -> date | None:
+    """A date that was cut down to its year or month, as anonymisers do, is the first day of it."""
+    digits = re.sub(r"\D", "", str(header.get(keyword, ""))).ljust(8, "0")
     try:
-        return date.fromisoformat(re.sub(r"\D", "", str(header.get(keyword, "")))[:8])
+        return date(int(digits[:4]), int(digits[4:6]) or 1, int(digits[6:8]) or 1)
     except ValueError:
         return None

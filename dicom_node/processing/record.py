@@ -38,10 +38,15 @@ def replacing_results(folder: Path) -> Iterator[Path]:
                 (staging / file).replace(folder / file)
 
 
+def input_path(file: Path) -> str:
+    """Absolute, but under the name given: two links to one file are two inputs."""
+    return str(file.parent.resolve() / file.name)
+
+
 def write_result(analysis: Analysis, source: Path, folder: Path) -> Result:
     result: Result = {"status": analysis.status.value, "frames": analysis.frames}
     result |= _scores(analysis.summary) if analysis.summary else {"reason": analysis.reason}
-    result |= {"model": str(analysis.model), "input": str(source.resolve()), "format": FORMAT}
+    result |= {"model": str(analysis.model), "input": input_path(source), "format": FORMAT}
     (folder / RESULT_FILE).write_text(json.dumps(result, indent=2, allow_nan=False) + "\n")
     return result
 

@@ -26,7 +26,8 @@ def calibration(header: Dataset) -> dict[str, Any]:
 
 def _regions(header: Dataset) -> list[Attributes]:
     return [
-        {element.keyword: value for element in region if (value := _numbers(element))}
+        {"RegionFlags": [0]}  # required, often left out, and no part of the scale
+        | {element.keyword: value for element in region if (value := _numbers(element))}
         for region in values(header, "SequenceOfUltrasoundRegions")
         if _parses(region)
     ]

@@ -5,11 +5,12 @@ What identifies the patient or the study is never altered, however invalid it is
 
 import hashlib
 import re
+import unicodedata
 from datetime import date
 from typing import Any
 
 from pydicom import Dataset
-from pydicom.charset import python_encoding
+from pydicom.charset import default_encoding, python_encoding
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.multival import ConstrainedList
 
@@ -62,7 +63,14 @@ def whole_number(header: Dataset, keyword: str) -> int:
 
 def uid(header: Dataset, keyword: str) -> str:
     """A UID of the source's; in place of a missing one, one that belongs to this object alone."""
-    return text(header, keyword) or derived_uid(keyword, text(header, "SOPInstanceUID"))
+    if stated := text(header, keyword):
+        return stated
+    meta = getattr(header, "file_meta", Dataset())
+    instance = text(header, "SOPInstanceUID") or text(meta, "MediaStorageSOPInstanceUID")
+    if instance and keyword == "SOPInstanceUID":
+        return instance
+    # With the patient, because the instance's UID may be missing too, or be a constant.
+    return derived_uid(keyword, instance, text(header, "PatientID"), text(header, "PatientName"))
 
 
 def patient_and_study(header: Dataset) -> dict[str, Any]:
@@ -98,7 +106,13 @@ def exam_key(header: Dataset) -> str:
 
 def labels(header: Dataset) -> list[str]:
     """The free text in which an operator may have named the lung zone, each as one line."""
-    texts = (text(header, keyword) for keyword in LABEL_KEYWORDS)
+    texts = [text(header, keyword) for keyword in LABEL_KEYWORDS]
+    if python_encoding.get(text(header, "SpecificCharacterSet")) == default_encoding:
+        # The report inherits "ASCII only", and DCMTK refuses one whose text defies that.
+        texts = [
+            unicodedata.normalize("NFKD", label).encode("ascii", "ignore").decode()
+            for label in texts
+        ]
     printable = (
         "".join(character if character.isprintable() else " " for character in label)
         for label in texts

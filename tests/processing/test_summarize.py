@@ -72,6 +72,15 @@ def test_colliding_names_get_their_own_folders_and_keep_them():
     assert (results()["x"]["status"], results()["x-3"]["status"]) == ("not_a_loop", "unreadable")
 
 
+def test_links_to_one_file_each_get_the_folder_of_their_own_name():
+    loop = make_object(Path("loop.dcm"))
+    for name in "abc":
+        Path(f"{name}.dcm").symlink_to(loop)
+    summarize("a.dcm", "b.dcm")
+    summarize("c.dcm")
+    assert sorted(results()) == ["a", "b", "c"]
+
+
 @pytest.mark.parametrize(
     ("name", "folder"),
     [("...dcm", "input"), ("out/summary/summary.dcm", "summary-2"), ("out/IM1", "IM1-2")],

@@ -18,7 +18,7 @@ from sr_writer.dicom import inherited
 from sr_writer.dicom.calibration import calibration, pixel_spacing
 from sr_writer.dicom.encoding import encode
 from tests.support import program
-from tests.writing.examples import noise_loop, validation_errors, write_results
+from tests.writing.examples import noise_loop, region, validation_errors, write_results
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # pydicom's, on invalid values
 
@@ -95,6 +95,28 @@ def test_text_keeps_its_character_set(tmp_path, character_set, name, label):
         assert dcmread(path).PatientName == name
     conclusions = dcmread(files["report"]).ContentSequence[0].ContentSequence
     assert label in [item.TextValue for item in conclusions]
+
+
+def test_a_label_in_no_declared_character_set_leaves_the_report_readable(tmp_path, dcmtk):
+    source = noise_loop(tmp_path / "a.dcm", SpecificCharacterSet="", ImageComments="über R1")
+    report = write_results(source)[0]["report"]
+    dcmtk.run("dsrdump", report)
+    assert b"uber R1" in report.read_bytes()
+
+
+def test_a_region_without_flags_gives_a_valid_summary(tmp_path):
+    item = region(101, 123)
+    del item.RegionFlags
+    files, _ = write_results(noise_loop(tmp_path / "a.dcm", SequenceOfUltrasoundRegions=[item]))
+    assert validation_errors(files["summary"]) == set()
+
+
+def test_objects_without_uids_never_share_a_study():
+    headers = [header_of(PatientID=patient) for patient in (b"A ", b"B ", b"B ")]
+    headers[2].ensure_file_meta()
+    headers[2].file_meta.MediaStorageSOPInstanceUID = "2.25.7"
+    assert len({inherited.uid(header, "StudyInstanceUID") for header in headers}) == 3
+    assert inherited.uid(headers[2], "SOPInstanceUID") == "2.25.7"
 
 
 def test_identity_that_defies_its_character_set_keeps_its_bytes(tmp_path):
