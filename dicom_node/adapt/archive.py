@@ -25,7 +25,7 @@ from summarizer.training.active.sketches import Sketch, sketch
 from summarizer.training.errors import TrainingError
 from summarizer.training.fitting import progress, save_tensors
 
-_CACHE_FORMAT = 1
+_CACHE_FORMAT = 2
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def is_held_out(patient: str) -> bool:
 
 def assign(archive: Archive, entries: Mapping[Path, Entry]) -> dict[Path, Clip]:
     """A fold for each loop, by patient. Left out are those that could leak a held-out patient:
-    unlabelled loops of no known patient, and copies of a held-out loop under another name."""
+    unlabelled loops of no known patient, and any name that has a copy of a held-out loop."""
     patients = _patients(archive, entries)
     labels = {path: entry.labels for path, entry in entries.items()}
     held_out = {patient for patient in patients.values() if is_held_out(patient)}
@@ -37,11 +37,8 @@ def assign(archive: Archive, entries: Mapping[Path, Entry]) -> dict[Path, Clip]:
     for row, loop in enumerate(archive.loops):
         if patients[loop.path] in held_out and loop.path in entries:
             leaks |= twins(textures, row)
-    loops = [
-        loop
-        for loop, is_leak in zip(archive.loops, leaks, strict=True)
-        if (patient := patients[loop.path]) and (patient in held_out or not is_leak)
-    ]
+    aliases = {patients[archive.loops[row].path] for row in np.flatnonzero(leaks)} - held_out
+    loops = [loop for loop in archive.loops if patients[loop.path] not in {"", *aliases}]
 
     taught = {patients[loop.path] for loop in loops} - held_out
     graded = taught & {patients[each.path] for each in loops if _is_graded(labels.get(each.path))}

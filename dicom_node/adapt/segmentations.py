@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,19 +45,29 @@ def read_masks(
     """The outlined frames of `clips`, and what was wrong with each object that was left out."""
     by_uid = {loop.uid: clips[loop.path] for loop in archive.loops if loop.path in clips}
     outlined: dict[tuple[Path, int], Outlined] = {}
-    problems = []
+    problems, taken = [], _frames_to_take(archive, limits)
     for path in archive.segmentations:
         try:
             for uid, frames in _by_source_frame(read_planes(path, limits), archive).items():
                 if uid not in by_uid:
                     raise UnreadableError("the loop that it was drawn on is not among those used")
-                for index, frame in _outline(by_uid[uid], frames, limits):
+                for index, frame in _outline(by_uid[uid], frames, taken[uid], limits):
                     earlier = outlined.setdefault((frame.clip.path, index), frame)
                     # Some viewers save one object for each segment.
                     earlier.classes[frame.classes > 0] = frame.classes[frame.classes > 0]
         except UnreadableError as error:
             problems.append(f"{path}: masks left out: {error}")
     return list(outlined.values()), problems
+
+
+def _frames_to_take(archive: Archive, limits: Limits) -> dict[str, list[int]]:
+    """The same for all of a loop's objects: a frame with only some of its masks teaches wrong."""
+    drawn: dict[str, set[int]] = defaultdict(set)
+    for path in archive.segmentations:
+        with suppress(UnreadableError):  # named when its masks are read
+            for uid, frames in _by_source_frame(read_planes(path, limits), archive).items():
+                drawn[uid].update(frames)
+    return {uid: sorted(each)[:: -(-len(each) // _FRAMES_A_LOOP)] for uid, each in drawn.items()}
 
 
 def read_planes(path: Path, limits: Limits) -> list[Plane]:
@@ -119,13 +130,13 @@ def _by_source_frame(planes: list[Plane], archive: Archive) -> dict[str, dict[in
 
 
 def _outline(
-    clip: Clip, frames: dict[int, list[Plane]], limits: Limits
+    clip: Clip, frames: dict[int, list[Plane]], taken: list[int], limits: Limits
 ) -> Iterator[tuple[int, Outlined]]:
     with open_source(clip.path, limits) as source:
         if min(frames) < 0 or max(frames) >= source.frame_count:
             raise UnreadableError("it was drawn on a frame that its loop does not have")
         size = tuple(integer(source.header, keyword) for keyword in _SIZES)
-        for index in sorted(frames)[:: -(-len(frames) // _FRAMES_A_LOOP)]:
+        for index in sorted(frames.keys() & taken):
             masks: dict[Finding, Mask] = {}
             for plane in frames[index]:
                 if plane.mask.shape != size:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,9 +13,11 @@ from dicom_node.console.rendering import environment
 from dicom_node.reading import open_source
 from dicom_node.settings import Settings
 from summarizer.analyser import Analyser
+from summarizer.bundle import Bundle
 from summarizer.networks.frame_net import MASK_CLASSES
 from summarizer.results import Finding
 from summarizer.training.corpus import Opener, load_footage
+from summarizer.training.errors import TrainingError
 from summarizer.training.evaluation.scores import score_clips
 from summarizer.training.manifest import Clip
 from summarizer.training.outlines import Outlined
@@ -54,7 +56,7 @@ class Adaptation:
         """`out` appears whole, with its report, or not at all."""
         taught = self._taught()
         outlined = [each for each in self.outlined if each.clip.fold != HELD_OUT]
-        start = None if from_scratch else self.current.bundle
+        start = None if from_scratch else self._start(taught)
         consolidations = sum(MASK_CLASSES[Finding.CONSOLIDATION] in e.classes for e in outlined)
         drawn = start is not None and Finding.CONSOLIDATION in start.card.findings
         recipe = replace(
@@ -85,8 +87,28 @@ class Adaptation:
         unlabelled.sort(key=lambda clip: lot(clip.group))
         return [c for c in clips if c.labels.lung is not None] + unlabelled[:_MOST_UNLABELLED]
 
+    def _start(self, taught: list[Clip]) -> Bundle:
+        """Calibration needs loops that the start has not seen, so a site's model is made anew."""
+        current, shipped = self.current.bundle, Bundle.load()
+        if current.identity == shipped.identity or not any(
+            clip.labels.lung and clip.digest in current.card.learnt_from for clip in taught
+        ):
+            return current
+        if current.card.provenance.get("started_from") == str(shipped.identity):
+            return shipped
+        raise TrainingError(
+            f"{current.identity} has learnt from these loops, so they cannot calibrate a model "
+            "that starts from it. Add --from-scratch, or give --model the one it started from."
+        )
+
+    @cached_property
+    def _known_patients(self) -> set[str]:
+        """Those held out now from whom the current model has learnt."""
+        learnt = self.current.bundle.card.learnt_from
+        return {c.group for c in self.clips.values() if c.fold == HELD_OUT and c.digest in learnt}
+
     def _is_fair(self, clip: Clip) -> bool:
-        return clip.fold == HELD_OUT and clip.digest not in self.current.bundle.card.learnt_from
+        return clip.fold == HELD_OUT and clip.group not in self._known_patients
 
     def _compare(self, new: Analyser) -> list[Contest]:
         tested = [c for c in self.clips.values() if c.labels.lung is not None and self._is_fair(c)]

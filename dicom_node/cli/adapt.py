@@ -132,6 +132,11 @@ def train(
         archive = survey(folders, entries, current, settings, work)
         clips = assign(archive, entries)
         outlined, problems = read_masks(archive, clips, settings.limits)
+        problems += [
+            f"{path}: label left out: this patient has a copy of a held-out patient's loop"
+            for path, entry in entries.items()
+            if entry.is_labelled and path not in clips
+        ]
         typer.echo("\n".join([*archive.describe(), *problems, f"Outlined frames: {len(outlined)}"]))
         contests = Adaptation(archive, clips, outlined, current, settings).run(
             site_recipe(out.name, steps, pairing), work, out, from_scratch=from_scratch

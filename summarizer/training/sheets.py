@@ -60,7 +60,8 @@ def _column_name(cell: str) -> str:
 
 
 def _rows(path: Path, lines: list[str], start: int, names: list[str], delimiter: str) -> list[Row]:
-    if twice := {name for name in names if name and names.count(name) > 1}:
+    names = [name or f"column_{number}" for number, name in enumerate(names, 1)]
+    if twice := {name for name in names if names.count(name) > 1}:
         raise SheetError(f"{path}, line {start}: there are two columns named {min(twice)}")
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
     rows = []

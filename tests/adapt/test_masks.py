@@ -7,12 +7,14 @@ from dicom_node.adapt.segmentations import read_masks
 from dicom_node.processing import process
 from dicom_node.reading import open_source, write_cine
 from dicom_node.settings import Limits, Settings
+from summarizer.networks.frame_net import MASK_CLASSES
 from summarizer.results import Finding
 from summarizer.simulator import simulate
 from summarizer.training.examples import Labels
 from summarizer.training.manifest import Clip
 from summarizer.training.outlines import outlined_frame
 from tests.adapt.segs import band, write_seg
+from tests.adapt.sites import SIZE
 
 
 @pytest.fixture
@@ -90,3 +92,13 @@ def test_an_unusable_object_is_left_out_whole_and_named_with_its_cause(export, m
     for number, cause in enumerate([*cases, "same size", "damaged"]):
         assert f"seg{number}.dcm" in problems[number]
         assert cause in problems[number]
+
+
+def test_a_thinned_out_frame_keeps_the_masks_of_every_object(export, masks_in):
+    loop = export / "long.dcm"
+    write_cine(simulate(1, seconds=2, frame_rate=15, size=SIZE), loop)
+    write_seg(export / "a.dcm", loop, [("Pleura", n, band(50)) for n in range(1, 31)])
+    write_seg(export / "b.dcm", loop, [("B-lines", n, band(80)) for n in (2, 3)])
+    outlined, _ = masks_in()
+    assert len(outlined) == 15
+    assert all(MASK_CLASSES[Finding.PLEURAL_LINE] in each.classes for each in outlined)

@@ -74,3 +74,9 @@ def test_rewriting_keeps_what_people_typed_and_makes_no_formula_of_it(sheet):
     for delimiter in ",;":
         lines = csv.reader(sheet.read_text("utf-8").splitlines(), delimiter=delimiter)
         assert not [cell for line in lines for cell in line if cell.startswith(tuple("=+-@"))]
+
+
+def test_notes_under_no_heading_are_kept(sheet):
+    sheet.write_text(f"{HEADER},,\na.dcm,,2,,,,ask again,\n")
+    add_loops(sheet, [sheet.parent / "b.dcm"])
+    assert "ask again" in rows_of(sheet)[0].values()

@@ -122,3 +122,14 @@ def test_likely_other_organs_get_a_fifth_of_a_batch_unless_the_lungs_run_out(
     chosen = suggest(Archive(square[:lungs] + others), {}, 10, "severity", SAMPLERS["svm-dist-id"])
     assert len(set(chosen)) == 10
     assert sum(int(path.name) < lungs for path in chosen) == expected
+
+
+def test_a_trimmed_copy_is_found_where_it_is_given_another_scan_area(shared_data, tmp_path):
+    folder, sheet = tmp_path / "loops", tmp_path / "labels.csv"
+    folder.mkdir()
+    video = shutil.copy(shared_data / "lung/blues/patient_55_R3.mp4", folder / "whole.mp4")
+    with open_source(video) as loop:
+        middle = np.array([*loop.grey(range(loop.frame_count // 3, loop.frame_count // 3 + 12))])
+        write_cine(ArrayLoop(middle, loop.frame_rate), folder / "cut.dcm", quality=60)
+    assert "Loops found: 2" in adapt("suggest", folder, "--count", 2, "--out", sheet)
+    assert len(rows_of(sheet)) == 1

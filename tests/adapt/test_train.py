@@ -2,7 +2,9 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -10,6 +12,7 @@ from typer.testing import CliRunner
 
 from dicom_node.adapt.cohort import HELD_OUT, assign
 from dicom_node.adapt.sheet import read_entries
+from dicom_node.adapt.training import Adaptation
 from dicom_node.cli import app
 from summarizer.bundle import Bundle
 from summarizer.training.errors import TrainingError
@@ -91,9 +94,10 @@ def test_from_scratch_nothing_of_the_current_weights_is_left(analyser, export, t
 
 def test_a_patient_stays_on_one_side_even_under_another_name(export, look, tmp_path):
     write_loop(export / "renamed.dcm", 8, patient_ids(9, held_out=False)[-1])
+    write_loop(export / "other-zone.dcm", 30, patient_ids(9, held_out=False)[-1])
     sheet = write_sheet(tmp_path / "labels.csv", graded(export / f"{n}.dcm" for n in (0, 2, 8)))
     folds = {path.stem: clip.fold for path, clip in assign(look(), read_entries(sheet)).items()}
-    assert "renamed" not in folds
+    assert not {"renamed", "other-zone"} & set(folds)
     assert {name for name, fold in folds.items() if fold == HELD_OUT} == {"8", "9", "10", "11"}
     assert {folds["0"], folds["2"]} == {0, 1}
     assert all(folds[str(seed)] == folds[str(seed + 1)] for seed in range(0, 12, 2))
@@ -120,3 +124,18 @@ def test_labels_that_cannot_be_used_stop_the_run_before_it_starts(
         assigned(*enough, *graded([video]))
     assert video not in assigned(*enough)
     assert assigned(*enough, {"file": video, "severity": 1, "patient": "B7"})[video].group == "b7"
+
+
+def test_a_second_model_does_not_start_from_one_that_knows_its_labels(analyser):
+    clips = [Clip(Path(__file__), "a", 0, Labels(lung=True))]
+
+    def start(started_from, learnt_from):
+        known = {"provenance": {"started_from": started_from}, "learnt_from": learnt_from}
+        site = replace(analyser.bundle, card=analyser.bundle.card.model_copy(update=known))
+        current = SimpleNamespace(bundle=site, identity=site.identity)
+        return Adaptation(None, {}, [], current, None)._start(clips).identity
+
+    assert start(str(analyser.identity), (clips[0].digest,)) == analyser.identity
+    assert start(str(analyser.identity), ()) != analyser.identity
+    with pytest.raises(TrainingError, match="--from-scratch"):
+        start("ImageNet", (clips[0].digest,))

@@ -1,5 +1,6 @@
 """A few kilobytes for each loop: enough to sample from an archive of thousands."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
@@ -16,12 +17,13 @@ _FRAMES = 24
 _STRETCHES = 6
 _THUMBNAIL = (32, 32)
 _TWIN_CORRELATION = 0.8  # trimmed or rescaled copies lie above it, other rib spaces below
+_SCREEN_WEIGHT = (_TWIN_CORRELATION / 0.9) ** 0.5  # that view is coarser, so it must reach 0.9
 
 
 @dataclass(frozen=True)
 class Sketch:
     latent: Floats  # the three latents side by side, averaged over the loop
-    texture: Floats  # (stretches, pixels): the fine detail of each stretch, of unit length
+    texture: Floats  # (stretches, pixels): the fine detail of each stretch, in two views
     looks_like_lung: bool
 
 
@@ -31,9 +33,15 @@ def sketch(runner: Runner, loop: Loop) -> Sketch | None:
     if area is None or area.shows_doppler:
         return None
     indices = spread(loop.frame_count, _FRAMES)
-    cuts = np.array([area.cut(frame) for frame in loop.grey(indices)])
+    frames = list(loop.grey(indices))
+    cuts = np.array([area.cut(frame) for frame in frames])
+    # A trimmed copy can be given another scan area, so it is also sought at its place on screen.
+    in_area = np.zeros_like(frames[0])
+    in_area[area.box.slices] = area.mask
+    on_screen = _SCREEN_WEIGHT * _texture(frame * in_area for frame in frames)
+    texture = np.concatenate([_texture(cuts), on_screen])
     seen = observe(runner, cuts, len(cuts), frame_rate=1, stride=1)
-    return Sketch(seen.latents.mean(axis=0).ravel(), _texture(cuts), lung_logit(seen) >= 0)
+    return Sketch(seen.latents.mean(axis=0).ravel(), texture, lung_logit(seen) >= 0)
 
 
 def twins(textures: Floats, row: int) -> Mask:
@@ -45,7 +53,7 @@ def twins(textures: Floats, row: int) -> Mask:
     return np.asarray(correlations.max(axis=(1, 2)) > _TWIN_CORRELATION)
 
 
-def _texture(cuts: Pixels) -> Floats:
+def _texture(cuts: Iterable[Pixels]) -> Floats:
     small = np.array([shrink(cut, _THUMBNAIL) for cut in cuts], np.float32)
     stretches = small[np.linspace(0, len(small) - 1, _FRAMES).round().astype(int)]
     means = stretches.reshape(_STRETCHES, -1, *_THUMBNAIL).mean(axis=1)
