@@ -88,7 +88,7 @@ def train_policy(
         logits = policy(torch.from_numpy(np.array([seen.latents for seen in loops])))
         losses = [_loop_loss(*each, rewards, rng) for each in zip(loops, logits, strict=True)]
         # Keeps the mean probability near one half, away from the bounds where learning stops.
-        return torch.stack(losses).mean() + 0.05 * logits.mean(dim=1).square().mean()
+        return torch.stack(losses).mean() + 0.05 * torch.mean(logits.mean(dim=1).square())
 
     fit(policy, loss, schedule, checkpoint)
 
