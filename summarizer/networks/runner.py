@@ -57,8 +57,11 @@ class Runner:
         results: list[list[Floats]] = []
         done = 0
         while done < len(frames):
-            batch = torch.from_numpy(np.array(frames[done : done + self.batch_size]))
+            part = np.array(frames[done : done + self.batch_size])
+            # Each new batch size costs time and memory for its kernels, so there are only four.
+            padding = -len(part) % max(1, self.batch_size // 4)
             try:
+                batch = torch.from_numpy(np.pad(part, [(0, padding), (0, 0), (0, 0)]))
                 batch = batch.to(self.device)
                 outputs = head(self._net.features(batch), batch)
             except torch.OutOfMemoryError:
@@ -66,8 +69,8 @@ class Runner:
                     raise
                 self.batch_size //= 2
                 continue
-            results.append([output.cpu().numpy() for output in outputs])
-            done += len(batch)
+            results.append([output[: len(part)].cpu().numpy() for output in outputs])
+            done += len(part)
         return [np.concatenate(parts) for parts in zip(*results, strict=True)]
 
 
