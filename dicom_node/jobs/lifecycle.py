@@ -13,7 +13,7 @@ from dicom_node.jobs.tables import jobs
 from dicom_node.spool import Outcome
 from summarizer.results import Status
 
-ID_LENGTH = 24  # hex digits of a SHA-256
+ID_LENGTH = 24  # hex digits of the content's hash
 
 
 def find(db: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Job]:

@@ -1,6 +1,5 @@
 """A DICOM file's header, and where its pixel data lies. The pixel data itself stays on disk."""
 
-import hashlib
 import io
 import os
 import stat
@@ -11,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, BinaryIO
 
+from blake3 import blake3
 from pydicom import Dataset, FileMetaDataset, config
 from pydicom.dataelem import RawDataElement
 from pydicom.filereader import read_dataset, read_preamble
@@ -65,13 +65,16 @@ def is_dicom(path: Path) -> bool:
 
 
 def content_digest(path: Path) -> str:
-    """SHA-256 of a video, or of a transfer syntax and data set.
+    """BLAKE3 hash of a video, or of a transfer syntax and data set.
 
     The rest of the file meta is left out, since it differs from one transfer to the next.
     """
     with path.open("rb") as file:
         syntax = _read_file_meta(file).get("TransferSyntaxUID", "") if is_dicom(path) else ""
-        return hashlib.file_digest(file, lambda: hashlib.sha256(str(syntax).encode())).hexdigest()
+        digest = blake3(str(syntax).encode())
+        while chunk := file.read(2**20):
+            digest.update(chunk)
+        return digest.hexdigest()
 
 
 @contextmanager

@@ -1,15 +1,15 @@
 """A data set, written to a private file as it arrives."""
 
-import hashlib
 import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
+
+from blake3 import blake3
 
 from dicom_node.network.part10 import Identity, file_start
 from dicom_node.network.protocol.streaming import Bytes
@@ -32,7 +32,7 @@ class Received:
     calling_ae_title: str
     address: str
     size: int
-    digest: str  # SHA-256 of the transfer syntax and the data set, whoever sent them
+    digest: str  # BLAKE3 of the transfer syntax and the data set, whoever sent them
     sender: Sender | None  # the caller's entry in the settings
 
 
@@ -75,14 +75,10 @@ def _within(limits: Limits, folder: Path, data_set: Iterable[Bytes]) -> Iterator
 
 
 def _write(data_set: Iterable[Bytes], file: BinaryIO, transfer_syntax: str) -> str:
-    digest = hashlib.sha256(transfer_syntax.encode())
-    with ThreadPoolExecutor(1) as hasher:  # hashing takes as long as writing, so they overlap
-        hashed = None
-        for chunk in data_set:
-            if hashed:
-                hashed.result()
-            hashed = hasher.submit(digest.update, chunk)
-            file.write(chunk)
-        file.flush()
-        os.fsync(file.fileno())
+    digest = blake3(transfer_syntax.encode())  # SHA-256 would take as long as the transfer
+    for chunk in data_set:
+        digest.update(chunk)
+        file.write(chunk)
+    file.flush()
+    os.fsync(file.fileno())
     return digest.hexdigest()
