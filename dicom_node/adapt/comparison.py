@@ -67,7 +67,7 @@ def verdict(contests: Sequence[Contest]) -> tuple[Outcome, str]:
             "The new model is not better, as far as these labels can tell: the difference in "
             "severity could be chance. Keep the current model, or label more and train again."
         ),
-        Outcome.BETTER: "The new model is better at severity, and clearly worse in no measure here.",
+        Outcome.BETTER: "The new model is better at severity, and clearly worse at nothing tested.",
     }[deciding]
 
 
