@@ -72,6 +72,8 @@ class Rig:
         self.site.settle()
         for _, file in arrivals:
             file.unlink()
+        # As for storescp. On a virtual machine, memory that is new to the page cache is slow.
+        self.site.store.spool.original(self.site.store.jobs(limit=1)[0]).unlink()
         return Passage(received, arrivals[-1][0] - start)
 
     def send_past(self, path: Path) -> float:

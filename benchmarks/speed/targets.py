@@ -35,7 +35,7 @@ def _within(case: str, measured: str, beside: str, ratio: float, target: float) 
 
 
 def _receiving(rig: Rig, codec: str, ours: float, path: Path) -> Row:
-    floor = median(rig.send_past(path) for _ in range(3))
+    floor = median(rig.send_past(path) for _ in range(5))
     case = f"receiving {path.stat().st_size / 1e6:.0f} MB, {codec}"
     return _within(case, show(ours), f"storescp and fsync: {show(floor)}", ours / floor, 1.5)
 
@@ -94,7 +94,7 @@ def codec_rows(rig: Rig, screens: np.ndarray, folder: Path, jpeg_time: float) ->
     for codec in list(CODECS)[1:]:
         clip = Clip.encode(codec, screens, folder)
         bare = clip.bare_decoding(FRAMES, folder)
-        passage = _passage(rig, clip, FRAMES, folder, repeats=1 if bare > 3 else 3)
+        passage = _passage(rig, clip, FRAMES, folder, repeats=1 if bare > 3 else 5)
         path = folder / "loop.dcm"
         yield _within(
             f"900 frames, {codec} ({path.stat().st_size / 1e6:.0f} MB)",
