@@ -19,8 +19,8 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     """Sixteen bits where the hardware has them; emulated, they are slower than float32."""
     if device.type == "cuda":
         return torch.float16
-    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
+    native = torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return torch.bfloat16 if native and device.type == "cpu" else torch.float32
 
 
 def training_precision(device: torch.device) -> torch.autocast:
