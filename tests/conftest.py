@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import signal
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -13,6 +14,9 @@ from tests.support.orthanc import Orthanc
 from tests.support.postgres import Postgres
 
 CHECKOUT = Path(__file__).resolve().parents[1]
+
+# A shell's background jobs ignore Ctrl-C, and so would every program that a test stops with it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)
