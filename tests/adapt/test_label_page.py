@@ -19,7 +19,7 @@ def served(tmp_path_factory):
     command = [sys.executable, "-m", "dicom_node", "adapt", "label", sheet]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         yield sheet, server.stdout.readline().split()[1]
-        server.terminate()  # not SIGINT, which a shell's background jobs ignore
+        server.terminate()
 
 
 @pytest.fixture
