@@ -6,6 +6,8 @@ from enum import StrEnum
 
 from summarizer.loop import Box, Floats, Mask
 
+LATENT_NAMES = ("classifier", "segmenter", "autoencoder")
+
 
 class Status(StrEnum):
     ANALYSED = "analysed"
@@ -74,7 +76,7 @@ class Timeline:
     abnormal: Floats  # (steps,); NaN where the image is too poor, or frozen
     quality: Floats  # (steps,)
     keep: Floats  # (steps,), the policy's probability
-    latents: Floats  # (steps, 3, width): classifier, segmenter, autoencoder
+    latents: Floats  # (steps, 3, width), in the order of LATENT_NAMES
 
 
 @dataclass(frozen=True)

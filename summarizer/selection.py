@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from summarizer.loop import Floats
-from summarizer.networks.frame_net import LATENT_NAMES
 from summarizer.observations import Observations
-from summarizer.results import Budget
+from summarizer.results import LATENT_NAMES, Budget
 from summarizer.scoring import worst_step
 
 Indices = NDArray[np.intp]

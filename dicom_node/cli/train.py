@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -63,8 +62,14 @@ def train(
     from summarizer.training.outlines import read_outlines
     from summarizer.training.pipeline import Run, bundle_folder
 
-    recipe = replace(
-        Recipe(name, seed, simulated_stills, simulator_steps, medaug, medaug_steps, real_steps),
+    recipe = Recipe(
+        name=name,
+        seed=seed,
+        simulated_stills=simulated_stills,
+        simulator_steps=simulator_steps,
+        medaug=medaug,
+        medaug_steps=medaug_steps,
+        real_steps=real_steps,
         masks=masks,
         policy_steps=policy_steps,
         draw_consolidation=draw_consolidation,
@@ -74,8 +79,8 @@ def train(
         outlined = read_outlines(outlines, manifests[0].parent, clips, open_source)
         clips = [without_unsure_zeros(c) if c.set in (unsure_zeros or []) else c for c in clips]
         footage = load_footage(clips, open_source, out / "cache")
-        notes = {"manifests": ", ".join(path.name for path in manifests)}
-        run = Run(footage, outlined, recipe, out, device=device, notes=dict(notes))
+        names = ", ".join(path.name for path in manifests)
+        run = Run(footage, outlined, recipe, out, device=device, notes={"manifests": names})
         for held_out in (*run.folds, None):
             run.bundle(held_out).save(bundle_folder(out, held_out))
     typer.echo(

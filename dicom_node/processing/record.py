@@ -10,13 +10,12 @@ from typing import Any
 import h5py
 import numpy as np
 
-from summarizer.results import Analysis, KeyFrame, Summary, Timeline
+from summarizer.results import LATENT_NAMES, Analysis, KeyFrame, Summary, Timeline
 
 FORMAT = 1
 RESULT_FILE = "result.json"
 LATENTS_FILE = "latents.h5"
 FILES = (RESULT_FILE, LATENTS_FILE, "summary.dcm", "overlay.dcm", "seg.dcm", "report.dcm")
-LATENTS = ("classifier", "segmenter", "autoencoder")
 
 Result = dict[str, Any]
 
@@ -83,5 +82,5 @@ def write_latents(timeline: Timeline, model: str, folder: Path) -> None:
         file["abnormal"] = timeline.abnormal
         file["quality"] = timeline.quality
         file["keep"] = timeline.keep
-        for number, name in enumerate(LATENTS):
+        for number, name in enumerate(LATENT_NAMES):
             file[name] = timeline.latents[:, number]

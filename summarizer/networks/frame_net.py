@@ -12,7 +12,6 @@ from summarizer.results import Finding
 
 ENCODER = "tu-mobilenetv4_conv_small"
 LATENT_WIDTH = 128
-LATENT_NAMES = ("classifier", "segmenter", "autoencoder")
 THUMBNAIL_SIDE = 32
 _SUBPLEURAL = 4  # rows of 64
 # Class 0 is the background.

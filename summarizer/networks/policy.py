@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from summarizer.networks.frame_net import LATENT_NAMES, LATENT_WIDTH
+from summarizer.networks.frame_net import LATENT_WIDTH
+from summarizer.results import LATENT_NAMES
 
 # The policy's say is bounded, so that a stretch unlike all kept ones gets in whatever it thinks.
 LOGIT_BOUND = 3.0

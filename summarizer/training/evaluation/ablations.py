@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from summarizer.networks.frame_net import LATENT_NAMES
 from summarizer.networks.policy import Policy
+from summarizer.results import LATENT_NAMES
 from summarizer.training.evaluation.baselines import with_policy
 from summarizer.training.evaluation.cases import SIMULATED_FOLD, Case
 from summarizer.training.evaluation.summaries import Outcomes
